@@ -1,0 +1,1 @@
+"""Declaring, finding and naming plugins."""

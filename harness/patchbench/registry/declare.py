@@ -1,0 +1,71 @@
+"""The decorators that mark a function or class as a plugin.
+
+A decorator leaves a mark on its target and returns it unchanged. Nothing is registered until the harness
+looks through the module, as pytest looks for fixtures.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, overload
+
+from patchbench.errors import PluginError, unknown_name
+
+Target = TypeVar("Target", bound=Callable[..., Any])
+MARK = "__patchbench__"
+
+
+@dataclass(frozen=True)
+class Declaration:
+    kind: str
+    name: str
+    traits: Mapping[str, Any]
+
+
+class Kind:
+    """The decorator for one kind of plugin. `traits` are what it accepts, with their defaults."""
+
+    def __init__(self, kind: str, **traits: Any) -> None:
+        self.kind = kind
+        self.traits = traits
+        KINDS[kind] = self
+
+    @overload
+    def __call__(self, target: Target, /) -> Target: ...
+    @overload
+    def __call__(self, /, *, name: str | None = None, **traits: Any) -> Callable[[Target], Target]: ...
+    def __call__(self, target: Any = None, /, *, name: str | None = None, **traits: Any) -> Any:
+        for trait in traits.keys() - self.traits.keys():
+            raise unknown_name(f"argument of @patchbench.{self.kind}", trait, ["name", *self.traits])
+
+        def mark(target: Target) -> Target:
+            if not callable(target):
+                raise PluginError(
+                    f"@patchbench.{self.kind} goes on a function or a class, not on {target!r}. "
+                    f"To name the plugin, write @patchbench.{self.kind}(name=...)."
+                )
+            setattr(target, MARK, Declaration(self.kind, name or name_of(target), self.traits | traits))
+            return target
+
+        return mark if target is None else mark(target)
+
+
+def name_of(target: Callable[..., Any]) -> str:
+    """A function keeps its name; the class ``NaiveBayes`` becomes ``naive-bayes``."""
+    if isinstance(target, type):
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", target.__name__).lower()
+    return target.__name__
+
+
+KINDS: dict[str, Kind] = {}
+
+similarity = Kind("similarity", colour=False, stride=1, cells=None)
+model = Kind("model", tasks=())
+selector = Kind("selector")
+classifier = Kind("classifier", reads="scores")
+baseline = Kind("baseline", tasks=())
+dataset = Kind("dataset")
+task = Kind("task")
+metric = Kind("metric", title=None, higher_is_better=True)
+section = Kind("section", title=None, order=100)
+preset = Kind("preset")

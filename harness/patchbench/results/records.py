@@ -1,0 +1,101 @@
+"""The contents of a run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from patchbench.arrays import Pixels
+from patchbench.data import Split
+from patchbench.evaluation import Measurement, MetricInfo, Prediction, Truth
+from patchbench.exhibits import Exhibit
+
+Status: TypeAlias = Literal["ok", "skipped", "failed", "timeout"]
+
+
+@dataclass(frozen=True, order=True)
+class Combination:
+    """A label on each axis. A baseline has only its `model`."""
+
+    similarity: str = ""
+    model: str = ""
+    selector: str = ""
+    classifier: str = ""
+    budget: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One combination on one split."""
+
+    combination: Combination
+    status: Status
+    baseline: bool = False
+    reason: str = ""
+    """Why it is not ``ok``, naming the plugin at fault."""
+    traceback: str = ""
+    measurements: Mapping[str, Measurement] = field(default_factory=dict)
+    """For each target."""
+    prediction: Callable[[], Prediction] | None = None
+    """Reads the raw scores, which are too many to hold for every cell at once."""
+    train_seconds: float | None = None
+    query_seconds: float | None = None
+    features: int | None = None
+    """How many fragments or patches the budget came to."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """An exhibit and whom it is about. An axis that makes no difference to it is empty."""
+
+    about: Combination
+    exhibit: Exhibit
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """One task on one split of one data set, for one class where there are several."""
+
+    task: str
+    dataset: str
+    name: str
+    """The class, or ``all``."""
+    number: int
+    """Which of the repeated splits, from 0."""
+    split: Split
+    truths: Mapping[str, Truth]
+    """For each target."""
+    metrics: tuple[MetricInfo, ...]
+    """The first decides, unless the reader picks another."""
+    settings: Mapping[str, Any]
+    """The task's effective parameters."""
+    protocol: str
+    """How the task ran, in a few sentences."""
+    cells: tuple[Cell, ...]
+    exhibits: tuple[Shown, ...] = ()
+    images: Sequence[Pixels] = ()
+    """Each sample of the data set as the task saw it. Problems of one task and data set share the object."""
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetRecord:
+    name: str
+    samples: Mapping[str, Sequence[str | None]]
+    """The columns ``name``, ``digest``, ``label``, ``identity``, ``camera`` and ``group``."""
+    generated: bool
+    credit: str
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    configuration: Mapping[str, Any]
+    """The effective experiment, with every default filled in."""
+    command: str
+    """The command line that reproduces it."""
+    environment: Mapping[str, Any]
+    """``versions`` of packages, and ``hardware``."""
+    plugins: Mapping[str, str]
+    """A digest of each plugin's code, under a name such as ``similarity ncc``."""
+    datasets: tuple[DatasetRecord, ...]
+    problems: tuple[Problem, ...]

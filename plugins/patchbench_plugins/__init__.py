@@ -1,0 +1,1 @@
+"""The built-in similarities, models, selectors, classifiers, baselines, metrics and tasks."""

@@ -1,0 +1,1 @@
+"""Whole-image methods, shown beside the grid."""

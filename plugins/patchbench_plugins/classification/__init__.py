@@ -1,0 +1,1 @@
+"""Classification by informative fragments, after Ullman and Epshtein."""

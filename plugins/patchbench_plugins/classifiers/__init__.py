@@ -1,0 +1,1 @@
+"""Estimators that turn evidence into one score."""

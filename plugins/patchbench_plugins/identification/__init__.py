@@ -1,0 +1,1 @@
+"""Visual identification by hyper-features, after Ferencz, Learned-Miller and Malik."""

@@ -1,0 +1,1 @@
+"""Ways to encode an image for matching."""

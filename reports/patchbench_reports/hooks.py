@@ -1,0 +1,10 @@
+"""The entry point, through which this package registers as any other would."""
+
+from types import ModuleType
+
+import patchbench
+
+
+@patchbench.hookimpl
+def patchbench_collect(module: ModuleType) -> list[patchbench.Plugin]:
+    return patchbench.plugins_in("patchbench_reports") if module.__name__ == __name__ else []
