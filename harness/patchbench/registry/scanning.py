@@ -23,6 +23,13 @@ def patchbench_collect(module: ModuleType) -> list[Plugin]:
 
 
 def plugins_in(package: str) -> list[Plugin]:
-    """The plugins in every module of a package, for a `patchbench_collect` hook to return."""
-    modules = pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
-    return [plugin for each in modules for plugin in patchbench_collect(importlib.import_module(each.name))]
+    """The plugins in every module of a package, for a `patchbench_collect` hook to return.
+
+    Modules whose names start with an underscore are not imported: keep slow imports there.
+    """
+    module = importlib.import_module(package)
+    plugins = patchbench_collect(module)
+    for child in pkgutil.iter_modules(getattr(module, "__path__", [])):
+        if not child.name.startswith("_"):
+            plugins += plugins_in(f"{package}.{child.name}")
+    return plugins
