@@ -1,5 +1,26 @@
 """From raw scores to metrics, intervals and comparisons."""
 
+from patchbench.evaluation.curves import GRIDS, cmc_curve, precision_recall_curve, roc_curve
+from patchbench.evaluation.jackknife import FOLDS
+from patchbench.evaluation.measuring import Measurement, MetricInfo, check_prediction, measure, metric_info
 from patchbench.evaluation.outcome import IGNORED, Prediction, Truth
+from patchbench.evaluation.ranks import Ranks
+from patchbench.evaluation.roc import Roc
 
-__all__ = ["IGNORED", "Prediction", "Truth"]
+__all__ = [
+    "FOLDS",
+    "GRIDS",
+    "IGNORED",
+    "Measurement",
+    "MetricInfo",
+    "Prediction",
+    "Ranks",
+    "Roc",
+    "Truth",
+    "check_prediction",
+    "cmc_curve",
+    "measure",
+    "metric_info",
+    "precision_recall_curve",
+    "roc_curve",
+]

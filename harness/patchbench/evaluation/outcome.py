@@ -17,7 +17,10 @@ class Truth:
     """The right answers for one target on one split."""
 
     labels: Ints
-    """1, 0 or `IGNORED`: ``(images,)`` in classification, ``(queries, gallery)`` in identification."""
+    """1, 0 or `IGNORED`: ``(images,)`` in classification, ``(queries, gallery)`` in identification.
+
+    With several classes they run from 0. A task that scores whole rows, such as scenes, gives each a 1.
+    """
     rows: Ints
     """The index in the data set of each row's image."""
     row_units: Ints
@@ -26,6 +29,8 @@ class Truth:
     column_units: Ints | None = None
     extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Whatever else a task's metrics need, such as true boxes."""
+    score_shape: tuple[int | None, ...] | None = None
+    """The shape of `Prediction.scores` where it is not that of `labels`. None allows any length."""
 
 
 @dataclass(frozen=True, eq=False)

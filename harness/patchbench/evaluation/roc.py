@@ -1,0 +1,95 @@
+"""The ROC of all samples or pairs under one threshold, with its jackknife replicates, from one pass.
+
+Only the scores of positives matter as thresholds. So negatives are never sorted, only counted into the
+gaps between those, and memory follows the number of positives, not the number of pairs.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from patchbench.arrays import Floats, Ints
+from patchbench.errors import Skip
+from patchbench.evaluation.jackknife import (
+    FOLDS,
+    as_table,
+    column_folds,
+    replicate_counts,
+    row_blocks,
+    row_folds,
+)
+from patchbench.evaluation.outcome import Truth
+from patchbench.evaluation.ties import precision_sum
+
+
+@dataclass(frozen=True, eq=False)
+class Roc:
+    """Samples accepted as the threshold falls, as ``(corners, replicates)``, from none to all.
+
+    Each distinct score of a positive gives two corners: just above it, and at it.
+    """
+
+    hits: Ints
+    false_alarms: Ints
+
+    @classmethod
+    def of(cls, truth: Truth, scores: Floats) -> "Roc":
+        if scores.shape != truth.labels.shape or truth.labels.max(initial=0) > 1:
+            raise Skip("it needs two classes and one score for each sample")
+        labels, scores = as_table(truth.labels), as_table(scores)
+        thresholds = np.unique(scores[labels == 1])
+        if not len(thresholds) or not (labels == 0).any():
+            raise Skip("the test samples are all of one class")
+        rows, columns, size = row_folds(truth), column_folds(truth), 2 * len(thresholds) + 2
+        counts = np.zeros((2 * size, FOLDS + 1), np.int64)
+        for block in row_blocks(labels):
+            counted = labels[block] >= 0
+            values = scores[block][counted]
+            lower = np.searchsorted(thresholds, values)
+            corner = size - 1 - 2 * lower - (thresholds.take(lower, mode="clip") == values)
+            folds = (np.broadcast_to(each, counted.shape)[counted] for each in (rows[block, None], columns))
+            counts += replicate_counts(corner + size * (labels[block][counted] == 1), 2 * size, *folds)
+        return cls(counts[size:].cumsum(0), counts[:size].cumsum(0))
+
+    @cached_property
+    def recall(self) -> Floats:
+        return self.hits / _or_nan(self.hits[-1])
+
+    @cached_property
+    def false_alarm_rate(self) -> Floats:
+        return self.false_alarms / _or_nan(self.false_alarms[-1])
+
+    def area(self) -> Floats:
+        """The probability that a positive outscores a negative, a tie counting half."""
+        heights = (self.recall[1:] + self.recall[:-1]) / 2
+        return np.asarray((np.diff(self.false_alarm_rate, axis=0) * heights).sum(0))
+
+    def equal_error_rate(self) -> Floats:
+        """Where misses are as frequent as false alarms, with straight lines between the corners."""
+        excess = self.false_alarm_rate + self.recall - 1
+        after, each = (excess >= 0).argmax(0), np.arange(excess.shape[1])
+        low, high = excess[after - 1, each], excess[after, each]
+        start, end = self.false_alarm_rate[after - 1, each], self.false_alarm_rate[after, each]
+        return np.asarray(start + (end - start) * low / (low - high))
+
+    def average_precision(self) -> Floats:
+        """The mean of the precision at each positive: the step sum, with no interpolation."""
+        accepted = self.hits + self.false_alarms
+        above, at = slice(1, -1, 2), slice(2, None, 2)
+        sums = precision_sum(
+            accepted[above],
+            self.hits[above],
+            accepted[at] - accepted[above],
+            self.hits[at] - self.hits[above],
+        )
+        return np.asarray(sums.sum(0) / _or_nan(self.hits[-1]))
+
+    def recall_at(self, false_alarm_rate: float) -> Floats:
+        """The recall of the best threshold that does not exceed the rate."""
+        allowed = self.false_alarm_rate <= false_alarm_rate * (1 + 1e-12)
+        return np.where(self.false_alarms[-1] > 0, (self.recall * allowed).max(0), np.nan)
+
+
+def _or_nan(counts: Ints) -> Floats:
+    return np.where(counts > 0, counts, np.nan)
