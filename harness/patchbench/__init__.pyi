@@ -3,6 +3,7 @@ from .errors import PatchbenchError as PatchbenchError
 from .errors import PluginError as PluginError
 from .errors import Skip as Skip
 from .errors import UsageError as UsageError
+from .matching.function import best_matches as best_matches
 from .registry.catalogue import load_plugin as load_plugin
 from .registry.declare import baseline as baseline
 from .registry.declare import classifier as classifier
