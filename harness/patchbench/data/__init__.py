@@ -1,5 +1,36 @@
 """Data sets: what a loader returns, and how the harness checks, splits and reads it."""
 
-from patchbench.data.dataset import Dataset, Sample, Split
+from patchbench.data.dataset import BACKGROUND, Box, Dataset, Sample, Split
+from patchbench.data.limits import MOST_SAMPLES, MOST_UNPACKED_BYTES
+from patchbench.data.opening import open_dataset
+from patchbench.data.options import OPTIONS
+from patchbench.data.pairs import Pairing, pair_labels, pairing
+from patchbench.data.reading import read_images, working_size
+from patchbench.data.sources import read_file
+from patchbench.data.splits import classes, sides, split_class, split_identities, units
+from patchbench.data.wording import counted, some
 
-__all__ = ["Dataset", "Sample", "Split"]
+__all__ = [
+    "BACKGROUND",
+    "MOST_SAMPLES",
+    "MOST_UNPACKED_BYTES",
+    "OPTIONS",
+    "Box",
+    "Dataset",
+    "Pairing",
+    "Sample",
+    "Split",
+    "classes",
+    "counted",
+    "open_dataset",
+    "pair_labels",
+    "pairing",
+    "read_file",
+    "read_images",
+    "sides",
+    "some",
+    "split_class",
+    "split_identities",
+    "units",
+    "working_size",
+]
