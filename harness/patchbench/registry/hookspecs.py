@@ -36,3 +36,8 @@ def patchbench_open_dataset(path: Path, options: dict[str, object]) -> "Dataset 
 @hookspec(firstresult=True)
 def patchbench_render(run: "Run", sections: list[Plugin], options: dict[str, object]) -> str | None:
     """Return the HTML report of `run`, drawn by `sections`."""
+
+
+@hookspec
+def patchbench_figures(run: "Run", options: dict[str, object]) -> dict[str, str] | None:
+    """Return figures of `run` as SVG, each under a name for its file, without the suffix."""

@@ -1,5 +1,5 @@
 """Run folders: what a run found, in a form that outlives its data and its plugins."""
 
-from patchbench.results.records import Cell, Combination, DatasetRecord, Problem, Run, Shown, Status
+import lazy_loader
 
-__all__ = ["Cell", "Combination", "DatasetRecord", "Problem", "Run", "Shown", "Status"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

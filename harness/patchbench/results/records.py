@@ -10,6 +10,7 @@ from patchbench.evaluation import Measurement, MetricInfo, Prediction, Truth
 from patchbench.exhibits import Exhibit
 
 Status: TypeAlias = Literal["ok", "skipped", "failed", "timeout"]
+AXES = ("similarity", "model", "selector", "classifier", "budget")
 
 
 @dataclass(frozen=True, order=True)
@@ -21,6 +22,9 @@ class Combination:
     selector: str = ""
     classifier: str = ""
     budget: str = ""
+
+    def __str__(self) -> str:
+        return " · ".join(label for axis in AXES if (label := getattr(self, axis)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +78,10 @@ class Problem:
     exhibits: tuple[Shown, ...] = ()
     images: Sequence[Pixels] = ()
     """Each sample of the data set as the task saw it. Problems of one task and data set share the object."""
+
+    def target_name(self, target: str) -> str:
+        """What results call one of `truths`: the class, the subset, or both."""
+        return " / ".join(dict.fromkeys(each for each in (self.name, target) if each != "all")) or "all"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,6 @@
 """Metrics of one threshold over all test images, or all pairs."""
 
-from typing import Annotated
-
 import numpy as np
-from annotated_types import Gt, Lt
 
 import patchbench
 from patchbench.arrays import Floats
@@ -35,8 +32,10 @@ def pair_ap(roc: Roc) -> Floats:
 
 
 @patchbench.metric(title="Recall at a false-alarm rate of {far}", reads="roc", chance=lambda truth, far: far)
-def recall(roc: Roc, far: Annotated[float, Gt(0), Lt(1)] = 0.01) -> Floats:
+def recall(roc: Roc, far: float = 0.01) -> Floats:
     """The recall of the best threshold whose false-alarm rate does not exceed the one set."""
+    if not 0 < far < 1:
+        raise patchbench.UsageError(f"The metric recall needs a rate between 0 and 1, but got far={far}.")
     negatives, needed = int(roc.false_alarms[-1, 0]), int(np.ceil(1 / far - 1e-9))
     if negatives < needed:
         raise patchbench.Skip(
