@@ -1,6 +1,8 @@
 """From raw scores to metrics, intervals and comparisons."""
 
+from patchbench.evaluation.choosing import optimism, pairs, tied_with_best
 from patchbench.evaluation.curves import GRIDS, cmc_curve, precision_recall_curve, roc_curve
+from patchbench.evaluation.intervals import ALPHA, Design, Interval, paired_interval
 from patchbench.evaluation.jackknife import FOLDS
 from patchbench.evaluation.measuring import Measurement, MetricInfo, check_prediction, measure, metric_info
 from patchbench.evaluation.outcome import IGNORED, Prediction, Truth
@@ -8,9 +10,12 @@ from patchbench.evaluation.ranks import Ranks
 from patchbench.evaluation.roc import Roc
 
 __all__ = [
+    "ALPHA",
     "FOLDS",
     "GRIDS",
     "IGNORED",
+    "Design",
+    "Interval",
     "Measurement",
     "MetricInfo",
     "Prediction",
@@ -21,6 +26,10 @@ __all__ = [
     "cmc_curve",
     "measure",
     "metric_info",
+    "optimism",
+    "paired_interval",
+    "pairs",
     "precision_recall_curve",
     "roc_curve",
+    "tied_with_best",
 ]

@@ -1,5 +1,12 @@
 from .changes import differences as differences
+from .effects import Effect as Effect
+from .leaderboard import Counts as Counts
+from .leaderboard import Entry as Entry
+from .leaderboard import Leaderboard as Leaderboard
 from .pictures import StoredImages as StoredImages
+from .ranking import Comparison as Comparison
+from .ranking import Ranking as Ranking
+from .ranking import Standing as Standing
 from .reading import SplitKey as SplitKey
 from .reading import StoredSplit as StoredSplit
 from .reading import read_run as read_run
@@ -18,6 +25,12 @@ from .rendering import render as render
 from .rows import results_csv as results_csv
 from .rows import results_frame as results_frame
 from .scrubbing import portable as portable
+from .spreadsheet import csv_line as csv_line
+from .tables import TABLE_SUFFIXES as TABLE_SUFFIXES
+from .tables import latex_text as latex_text
+from .tables import markdown_text as markdown_text
+from .tables import table as table
+from .verdict import duration as duration
 from .writing import Written as Written
 from .writing import check_destination as check_destination
 from .writing import write_report as write_report

@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from patchbench.arrays import Pixels
 from patchbench.data import Split
+from patchbench.errors import UsageError
 from patchbench.evaluation import Measurement, MetricInfo, Prediction, Truth
 from patchbench.exhibits import Exhibit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from patchbench.results.leaderboard import Leaderboard
 
 Status: TypeAlias = Literal["ok", "skipped", "failed", "timeout"]
 AXES = ("similarity", "model", "selector", "classifier", "budget")
@@ -107,3 +114,34 @@ class Run:
     """A digest of each plugin's code, under a name such as ``similarity ncc``."""
     datasets: tuple[DatasetRecord, ...]
     problems: tuple[Problem, ...]
+
+    def frame(self) -> "pd.DataFrame":
+        """The rows of ``results.csv``."""
+        from patchbench.results.rows import results_frame
+
+        return results_frame(self)
+
+    @cached_property
+    def leaderboards(self) -> "list[Leaderboard]":
+        """The statistics of each task, data set and target."""
+        from patchbench.results.leaderboard import leaderboards
+
+        return leaderboards(self)
+
+    def leaderboard(
+        self, task: str | None = None, dataset: str | None = None, target: str | None = None
+    ) -> "Leaderboard":
+        """The one leaderboard that fits. Among several targets, the default is ``all``."""
+        found = [
+            each
+            for each in self.leaderboards
+            if task in (None, each.task) and dataset in (None, each.dataset) and target in (None, each.target)
+        ]
+        if len({(each.task, each.dataset) for each in found}) == 1:
+            found = [each for each in found if each.target == "all"] or found
+        if len(found) != 1:
+            known = "; ".join(str((each.task, each.dataset, each.target)) for each in self.leaderboards)
+            raise UsageError(
+                f"{len(found)} leaderboards fit {(task, dataset, target)}, not one. The run has: {known}."
+            )
+        return found[0]

@@ -1,0 +1,189 @@
+"""Intervals for a mean over overlapping splits, and for any linear combination of such means.
+
+An estimate is one vector: its value, its scaled jackknife deviations (`FOLDS` numbers), and its scaled
+residual on each split. The vector of a difference is the difference of the vectors, and its variance is
+
+    testing  = |deviations|²
+    training = weight · max(0, |residuals|² − explained · testing)
+
+The first is the jackknife over units, in which a unit tested in five splits still counts once. The second is
+the spread between splits that their test samples do not explain, inflated because the training sets overlap,
+as by Nadeau and Bengio (2003). Satterthwaite's rule gives the degrees of freedom of the sum.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from patchbench.arrays import Bools, Floats, Ints
+from patchbench.errors import UsageError
+from patchbench.evaluation.jackknife import FOLDS
+
+ALPHA = 0.05
+
+_SAME_TRAINING = 0.95
+"""Past this overlap the splits differ by their seeds, and tell nothing of other training sets."""
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A value with its 95% interval. The ends are infinite where the samples are too few to bound it."""
+
+    value: float
+    low: float
+    high: float
+
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
+    def __format__(self, spec: str) -> str:
+        spec = spec or ".3f"
+        if not np.isfinite(self.high - self.low):
+            return f"{self.value:{spec}} [no interval]"
+        return f"{self.value:{spec}} [{self.low:{spec}}, {self.high:{spec}}]"
+
+    def __str__(self) -> str:
+        return format(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """How the splits of one target share their samples."""
+
+    splits: int
+    units: int
+    """Tested in any split."""
+    occupied: Bools
+    """``(FOLDS,)``: which folds hold any of them."""
+    explained: float
+    weight: float
+
+    @classmethod
+    def of(cls, tested: Sequence[Ints], trained: Sequence[Ints]) -> "Design":
+        """From the distinct units that each split tested, and the distinct samples that it trained on."""
+        splits, units = len(tested), np.unique(np.concatenate(tested))
+        test_overlap, train_overlap = _overlap(tested), _overlap(trained)
+        # Test noise of variance v gives a mean the variance v·(overlap + (1 − overlap) / splits), and splits
+        # the spread v·(1 − overlap). Training noise does likewise.
+        explained = (1 - test_overlap) / (test_overlap + (1 - test_overlap) / splits)
+        weight = 1 / splits + (0 if train_overlap > _SAME_TRAINING else train_overlap / (1 - train_overlap))
+        return cls(splits, len(units), np.bincount(units % FOLDS, minlength=FOLDS) > 0, explained, weight)
+
+    @property
+    def folds(self) -> int:
+        return int(self.occupied.sum())
+
+    def vectors(self, values: Floats, deviations: Floats) -> Floats:
+        """``(..., 1 + FOLDS + splits)`` from `values` ``(..., splits)`` and `deviations` ``(..., splits, FOLDS)``."""
+        mean, moved = values.mean(-1, keepdims=True), deviations.mean(-2, dtype=float)
+        centred = (moved - moved.sum(-1, keepdims=True) / max(self.folds, 1)) * self.occupied
+        scale = np.sqrt(1 - 1 / self.folds) if self.folds > 1 else np.nan
+        return np.concatenate([mean, centred * scale, (values - mean) / np.sqrt(max(self.splits - 1, 1))], -1)
+
+    def variances(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """What the choice of test samples adds, and what training adds."""
+        testing, spread = (
+            np.square(vectors[..., 1 : FOLDS + 1]).sum(-1),
+            np.square(vectors[..., FOLDS + 1 :]).sum(-1),
+        )
+        return testing, self.weight * np.maximum(0, spread - self.explained * testing)
+
+    def errors(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """The standard error, infinite where it is unknown, and its degrees of freedom."""
+        testing, training = self.variances(vectors)
+        total = np.nan_to_num(testing + training, nan=np.inf)
+        share = np.divide(training, total, out=np.zeros_like(total), where=(total > 0) & (total < np.inf))
+        freedom = 1 / ((1 - share) ** 2 / max(self.folds - 1, 1) + share**2 / max(self.splits - 1, 1))
+        return np.sqrt(total), freedom
+
+    def half_widths(self, vectors: Floats) -> Floats:
+        from scipy.special import stdtrit
+
+        error, freedom = self.errors(vectors)
+        return np.asarray(error * stdtrit(freedom, 1 - ALPHA / 2))
+
+    def p_values(self, vectors: Floats) -> Floats:
+        """Two-sided, for a true value of 0. None is below the chance that every fold agrees by luck."""
+        from scipy.special import stdtr
+
+        error, freedom = self.errors(vectors)
+        t = np.abs(vectors[..., 0]) / np.maximum(error, 1e-9)
+        return np.asarray(np.clip(2 * stdtr(freedom, -t), 2.0 ** (1 - max(self.folds, 1)), 1))
+
+    def interval(self, vector: Floats) -> Interval:
+        return Interval(*self.intervals(vector).tolist())
+
+    def intervals(self, vectors: Floats) -> Floats:
+        """``(..., 3)``: value, low and high."""
+        value, half = vectors[..., 0], self.half_widths(vectors)
+        return np.stack([value, value - half, value + half], -1)
+
+    def fraction_intervals(self, vectors: Floats) -> Floats:
+        """`intervals` by Wilson's rule, for the number of samples that the error implies.
+
+        It stays within [0, 1], leans away from the nearer end, and gives a perfect score a width too.
+        """
+        value, half = np.clip(vectors[..., 0], 0, 1), np.minimum(self.half_widths(vectors), 1e6)
+        spread = value * (1 - value)
+        # This is z² / n. At 0 or 1 the scores show no variation, and the units are taken as n.
+        step = np.where(spread > 1e-12, half**2 / np.maximum(spread, 1e-12), 1.96**2 / max(self.units, 1))
+        centre, reach = value + step / 2, np.sqrt(step * spread + step**2 / 4)
+        low, high = (centre - reach) / (1 + step), (centre + reach) / (1 + step)
+        return np.stack([value, np.clip(low, 0, value), np.clip(high, value, 1)], -1)
+
+    def ratio(self, numerator: Floats, denominator: Floats) -> Interval:
+        """Fieller's interval: every r for which numerator − r · denominator cannot be told from 0."""
+        from scipy.optimize import brentq
+
+        value = float(numerator[0] / denominator[0]) if denominator[0] else float("nan")
+        if 0 in self.interval(denominator) or not np.isfinite(self.half_widths(numerator)):
+            return Interval(value, -np.inf, np.inf)
+
+        def excess(distance: float, side: int) -> float:
+            vector = numerator - (value + side * distance) * denominator
+            return distance * abs(float(denominator[0])) - float(self.half_widths(vector))
+
+        def end(side: int) -> float:
+            far = 1e-3
+            while excess(far, side) < 0:
+                far *= 2
+            return value + side * float(brentq(excess, 0, far, args=(side,)))
+
+        return Interval(value, end(-1), end(1))
+
+
+def paired_interval(
+    first: Sequence[float] | Floats, second: Sequence[float] | Floats | None = None, *, overlap: float = 0
+) -> Interval:
+    """Student's interval for the mean of `first`, or of `first` − `second`.
+
+    The values are taken as independent. For one from each of several splits, `overlap` is the share of its
+    samples that a split has in common with another, and widens the interval as by Nadeau and Bengio (2003).
+    """
+    from scipy.special import stdtrit
+
+    values = np.asarray(first, float)
+    other = np.zeros_like(values) if second is None else np.asarray(second, float)
+    if values.ndim != 1 or values.shape != other.shape or not values.size:
+        raise UsageError(
+            f"Paired values need two lists of one length, but got {values.shape} and {other.shape}."
+        )
+    if not np.isfinite([values, other]).all():
+        raise UsageError("Paired values must be finite, but some are NaN or infinite.")
+    if not 0 <= overlap < 1:
+        raise UsageError(f"The overlap must be at least 0 and below 1, but is {overlap}.")
+    values = values - other
+    mean, count, half = float(values.mean()), len(values), np.inf
+    if count > 1:
+        variance = values.var(ddof=1) * (1 / count + overlap / (1 - overlap))
+        half = float(stdtrit(count - 1, 1 - ALPHA / 2) * np.sqrt(variance))
+    return Interval(mean, mean - half, mean + half)
+
+
+def _overlap(sets: Sequence[Ints]) -> float:
+    """The mean share of one set's members that another set has too."""
+    counts = np.unique(np.concatenate(sets), return_counts=True)[1]
+    if len(sets) < 2 or not len(counts):
+        return 1.0
+    return float((counts * (counts - 1)).sum() / (counts.sum() * (len(sets) - 1)))

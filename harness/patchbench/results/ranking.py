@@ -1,0 +1,207 @@
+"""One metric's statistics on a leaderboard: who is best, who is tied, and by how much."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from patchbench.arrays import Floats
+from patchbench.errors import UsageError
+from patchbench.evaluation import ALPHA, Design, Interval, MetricInfo, optimism, tied_with_best
+from patchbench.results.effects import Effect, axis_effects
+from patchbench.results.records import Combination
+from patchbench.results.verdict import verdict
+
+if TYPE_CHECKING:
+    from patchbench.results.leaderboard import Entry, Leaderboard
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    entry: "Entry"
+    index: int
+    """Its place in `Leaderboard.entries`, and its row of `Ranking.vectors`."""
+    score: Interval | None
+    """The mean over the splits that it completed."""
+    splits: int
+    rank: int | None
+    """From 1, shared by equal scores. None if it missed a split, since that may have been a hard one."""
+    tied: bool
+    """It is the best, or cannot be told from the best."""
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: Combination
+    second: Combination
+    difference: Interval
+    """First less second, on the same samples. The interval is for this one comparison."""
+    p_value: float
+    """Two-sided, multiplied by the number of comparisons that it was picked from."""
+    splits: int
+    first_is_ahead: bool
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value < ALPHA
+
+
+class Ranking:
+    """`standings` are best first, then those that missed a split, then those with no score."""
+
+    def __init__(self, board: "Leaderboard", metric: MetricInfo) -> None:
+        self.board, self.metric, self.sign = board, metric, 1 if metric.higher_is_better else -1
+        self._values, self._deviations = board.values(metric.name), board.deviations(metric.name)
+        self._measured = ~np.isnan(self._values)
+        self._fractions = not ((self._values < 0) | (self._values > 1)).any()
+        # A split on which nothing could be measured is held against nobody.
+        usable = self._measured.any(0) if self._measured.any() else np.ones(len(board.problems), bool)
+        self._ranked = np.flatnonzero(self._measured[:, usable].all(1))
+        self.design, vectors = self._estimates(np.arange(len(board.entries)), usable)
+        self.vectors: Floats = vectors
+        """``(entries, 1 + FOLDS + splits)`` as `Design` reads them; a row begins with NaN if it has no rank."""
+        self.standings = self._standings()
+
+    def __repr__(self) -> str:
+        return f"<Ranking of {self.board.title} by {self.metric.name}>"
+
+    def __getitem__(self, which: Combination | str) -> Standing:
+        index = self.board.index(which)
+        return next(each for each in self.standings if each.index == index)
+
+    @property
+    def best(self) -> Standing | None:
+        return next(iter(self.tied), None)
+
+    @property
+    def tied(self) -> list[Standing]:
+        """The best, then all that cannot be told from it."""
+        return [each for each in self.standings if each.tied]
+
+    @property
+    def cheapest(self) -> Standing | None:
+        """Of the tied, the one that takes least time for a query, and then for training."""
+        timed = [each for each in self.tied if each.entry.query_seconds is not None]
+        return min(
+            timed, key=lambda each: (each.entry.query_seconds, each.entry.train_seconds or inf), default=None
+        )
+
+    @cached_property
+    def quotable(self) -> Interval | None:
+        """The best's score, less what it owes to having been chosen on these same samples."""
+        if self.best is None:
+            return None
+        vector = self.vectors[self.best.index].copy()
+        vector[0] -= self.sign * optimism(self.design, self.sign * self.vectors[self._ranked])
+        return self._scores(self.design, vector[None])[0]
+
+    @cached_property
+    def margin(self) -> Comparison | None:
+        """The best pipeline against the best baseline, allowing for the choice of both."""
+        ranked = [each.entry for each in self.standings if each.rank]
+        pipelines, baselines = ([each for each in ranked if each.baseline == kind] for kind in (False, True))
+        if not pipelines or not baselines:
+            return None
+        return self.compare(
+            pipelines[0].combination, baselines[0].combination, among=len(pipelines) * len(baselines)
+        )
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """Each axis that varies, the one that matters most first."""
+        rows = [index for index in self._ranked if not self.board.entries[index].baseline]
+        combinations = tuple(self.board.entries[index].combination for index in rows)
+        return axis_effects(self.design, combinations, self.vectors[rows], self.sign, self._fractions)
+
+    @cached_property
+    def chance(self) -> float | None:
+        name = self.metric.name
+        splits = zip(*self.board.measurements, strict=True)
+        levels = [
+            next((each.chance[name] for each in split if name in each.chance), None) for split in splits
+        ]
+        return fmean(known) if (known := [level for level in levels if level is not None]) else None
+
+    @cached_property
+    def unmeasurable(self) -> str | None:
+        """Why some cells that ran have no value for this metric."""
+        reasons = (each.unmeasurable.get(self.metric.name) for row in self.board.measurements for each in row)
+        return next(filter(None, reasons), None)
+
+    @cached_property
+    def verdict(self) -> dict[str, str]:
+        """Plain sentences in reading order, each under its topic. A topic with nothing to say is absent.
+
+        The topics: best, ties, quotable, cheapest, baseline, axis, samples, chance, unmatched, splits, faults.
+        """
+        return verdict(self)
+
+    def compare(self, first: Combination | str, second: Combination | str, *, among: int = 1) -> Comparison:
+        """Paired, on the splits that both completed. `among` is how many comparisons you are making."""
+        rows = [self.board.index(first), self.board.index(second)]
+        design, (one, other) = self._paired(rows)
+        difference = design.interval(one - other)
+        p_value = min(1.0, float(design.p_values(one - other)) * among)
+        a, b = (self.board.entries[row].combination for row in rows)
+        return Comparison(a, b, difference, p_value, design.splits, self.sign * difference.value > 0)
+
+    def ratio(
+        self, first: Combination | str, second: Combination | str, *, complement: bool = False
+    ) -> Interval:
+        """First over second, paired. With `complement`, of 1 − the metric: the ratio of their errors."""
+        design, vectors = self._paired([self.board.index(first), self.board.index(second)])
+        if complement:
+            vectors = np.eye(1, vectors.shape[1]) - vectors
+        return design.ratio(*vectors)
+
+    def _paired(self, rows: list[int]) -> tuple[Design, Floats]:
+        shared = self._measured[rows].all(0)
+        if not shared.any():
+            names = " and ".join(self.board.entries[row].name for row in rows)
+            raise UsageError(f"There is no split on which both {names} have a value of {self.metric.name}.")
+        return self._estimates(np.array(rows), shared)
+
+    def _estimates(self, rows: Floats, splits: Floats) -> tuple[Design, Floats]:
+        design, chosen = self.board.design(np.flatnonzero(splits)), np.ix_(rows, splits)
+        return design, design.vectors(self._values[chosen], self._deviations[chosen])
+
+    def _scores(self, design: Design, vectors: Floats) -> list[Interval]:
+        rows = design.fraction_intervals(vectors) if self._fractions else design.intervals(vectors)
+        return [Interval(*row) for row in rows.tolist()]
+
+    def _standings(self) -> list[Standing]:
+        entries, splits = self.board.entries, self._measured.sum(1).tolist()
+        scores: dict[int, Interval] = {}
+        patterns: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(splits).tolist():
+            patterns.setdefault(self._measured[row].tobytes(), []).append(row)
+        for rows in patterns.values():
+            found = self._scores(*self._estimates(np.array(rows), self._measured[rows[0]]))
+            scores |= dict(zip(rows, found, strict=True))
+
+        # Equal scores go in the order of their names, so that the order of a grid changes nothing.
+        loss = {row: round(-self.sign * score.value, 12) for row, score in scores.items()}
+        order = sorted(range(len(entries)), key=lambda row: (loss.get(row, inf), entries[row].name))
+        complete = set(self._ranked.tolist())
+        ranked = [row for row in order if row in complete]
+        losses = [loss[row] for row in ranked]
+        ranks = (np.searchsorted(losses, losses) + 1).tolist()
+        tied = tied_with_best(self.design, self.sign * self.vectors[ranked]).tolist() if ranked else []
+        return [
+            *(
+                Standing(entries[row], row, scores[row], splits[row], rank, level or rank == 1)
+                for row, rank, level in zip(ranked, ranks, tied, strict=True)
+            ),
+            *(
+                Standing(entries[row], row, scores.get(row), splits[row], None, False)
+                for row in order
+                if row not in complete
+            ),
+        ]
