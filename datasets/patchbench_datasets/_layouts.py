@@ -1,0 +1,119 @@
+"""The ways to read a folder of images, and the signs by which each is recognised.
+
+A folder is read without being asked about only when its signs point to exactly one layout.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from patchbench.data import BACKGROUND, Sample
+
+CAMERA = re.compile(r"(cam(era)?|view)([\W_]+\w+|\d+|[a-d])|c\d+", re.IGNORECASE)
+IDENTITY = re.compile(r"(id|identity|person|subject|vehicle|car|obj|object|[ps])?[\W_]?\d+", re.IGNORECASE)
+CLASS_WORDS = {BACKGROUND, "negative", "negatives", "neg", "other", "ok", "good", "normal", "defect"}
+MARKET = re.compile(r"(-1|\d+)_c(\d+)(s\d+)?_.+")
+"""Market-1501's ``0002_c1s1_000451_03.jpg``, and VeRi-776's ``0002_c002_00030600_0.jpg``."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An image below the folder. `folders` leaves out the one that gives its `split`."""
+
+    name: str
+    path: Path
+    folders: tuple[str, ...]
+    file: str
+    split: str | None
+
+    @property
+    def prefix(self) -> str:
+        """The file's name up to the first ``_`` or ``.``."""
+        return re.split(r"[_.]", self.file, maxsplit=1)[0]
+
+
+def _as_class(entry: Entry) -> Sample:
+    return Sample(entry.name, entry.path, label=entry.folders[0], split=entry.split)
+
+
+def _as_camera(entry: Entry) -> Sample:
+    identity = entry.folders[1] if len(entry.folders) > 1 else entry.prefix
+    return Sample(entry.name, entry.path, identity=identity, camera=entry.folders[0], split=entry.split)
+
+
+def _as_identity(entry: Entry) -> Sample:
+    camera = entry.folders[1] if len(entry.folders) > 1 else None
+    return Sample(entry.name, entry.path, identity=entry.folders[0], camera=camera, split=entry.split)
+
+
+def _as_market(entry: Entry) -> Sample | None:
+    """Identity -1 is junk and is dropped. Market-1501's identity 0000 is a distractor."""
+    match = MARKET.fullmatch(entry.file)
+    if match is None or match[1] == "-1":
+        return None
+    distractor = int(match[1]) == 0 and match[3] is not None
+    return Sample(
+        entry.name,
+        entry.path,
+        identity=match[1],
+        camera=f"c{match[2]}",
+        split=entry.split,
+        distractor=distractor,
+    )
+
+
+@dataclass(frozen=True)
+class Layout:
+    meaning: str
+    read: Callable[[Entry], Sample | None]
+
+
+LAYOUTS = {
+    "classes": Layout("each folder is a class", _as_class),
+    "cameras": Layout(
+        "each folder is a camera, and the identity is a file's name up to the first _ or . (or its subfolder)",
+        _as_camera,
+    ),
+    "identities": Layout("each folder is an identity (and any subfolder a camera)", _as_identity),
+    "market": Layout("names give the identity and the camera, as in Market-1501 and VeRi-776", _as_market),
+}
+
+
+def fitting(entries: list[Entry]) -> list[str]:
+    """The layouts that could be meant. Empty where there are no folders to go by."""
+    if sum(bool(MARKET.fullmatch(each.file)) for each in entries) > 0.9 * len(entries):
+        return ["market"]
+    inside = [each for each in entries if each.folders]
+    sizes = Counter(each.folders[0] for each in inside)
+    if not sizes:
+        return []
+    if any(name.casefold() in CLASS_WORDS for name in sizes):
+        return ["classes"]
+    if all(CAMERA.fullmatch(name) for name in sizes):
+        return ["cameras"]
+    if all(len(each.folders) > 1 and CAMERA.fullmatch(each.folders[1]) for each in inside):
+        return ["identities"]
+    parts = [
+        {each.folders[0] for each in inside if (each.split == "train") == side} for side in (True, False)
+    ]
+    if any(each.split == "query" for each in inside) or (all(parts) and not parts[0] & parts[1]):
+        return ["identities"]  # No class is tested without being trained.
+    typical = sorted(sizes.values())[len(sizes) // 2]
+    numbered = all(IDENTITY.fullmatch(name) for name in sizes)
+    if all(parts):
+        return ["classes"]
+    many = len(sizes) >= 4 and (numbered or typical < 10 or len(sizes) > typical)
+    if many and typical < 4:
+        return ["identities"]  # Too few images to train and test a class.
+    return ["classes", *["cameras"] * _names_recur(inside), *["identities"] * many]
+
+
+def _names_recur(entries: list[Entry]) -> bool:
+    """Whether the folders share several names, as cameras share identities and numbered files do too."""
+    seen = defaultdict(set)
+    for each in entries:
+        seen[each.folders[1] if len(each.folders) > 1 else each.prefix].add(each.folders[0])
+    shared = sum(len(folders) > 1 for folders in seen.values())
+    return shared >= 4 and shared >= len(seen) / 4

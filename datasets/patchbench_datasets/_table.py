@@ -1,0 +1,134 @@
+"""Reading a table as spreadsheets save it: any delimiter, a title above the header, loose spelling.
+
+Every cell stays text, so ``007``, ``NA`` and ``1E5`` are what they say.
+"""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from patchbench.data import MOST_SAMPLES, read_file, some
+from patchbench.errors import DataError
+
+DELIMITERS = ",;\t|"
+HEADER_WITHIN = 50
+
+
+@dataclass(frozen=True)
+class Row:
+    table: str
+    number: int
+    """As a spreadsheet shows it, counting the header."""
+    cells: dict[str, str]
+    """Without the empty ones."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.table}, row {self.number}"
+
+    def error(self, column: str, problem: str) -> DataError:
+        return DataError(f"{self.place}, column {column}: {problem}.")
+
+    def real(self, column: str) -> float:
+        """A number with a decimal point or comma. ``1,234`` could be either of two, and is refused."""
+        text = self.cells.get(column, "").replace("−", "-")
+        if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+            raise self.error(
+                column, f"{text!r} is ambiguous; write {text.replace(',', '')} or {text.replace(',', '.')}"
+            )
+        if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", text):
+            raise self.error(column, f"expected a number, got {text!r}" if text else "the number is missing")
+        if abs(value := float(text.replace(",", "."))) > 1e15:
+            raise self.error(column, f"{text!r} is too large")
+        return value
+
+
+def read_table(path: Path, key: str, aliases: dict[str, str]) -> tuple[list[str], Iterator[Row]]:
+    """The columns, in lower case with underscores, and the rows. The header is the first row to hold `key`."""
+    text = _text(path)
+    if max(text.count("\n"), text.count("\r")) > MOST_SAMPLES + HEADER_WITHIN:
+        raise DataError(f"{path} is past the limit of {MOST_SAMPLES:,} rows.")
+    readings = []
+    for delimiter in DELIMITERS:
+        records = _records(path, text, delimiter, strict=False)
+        for number, record in islice(records, HEADER_WITHIN):
+            columns = [column_name(cell) for cell in record]
+            columns = [name if aliases.get(name) in columns else aliases.get(name, name) for name in columns]
+            if key in columns:
+                readings.append((sum(map(bool, columns)), -number, delimiter, columns))
+    if not readings:
+        first = text.strip()[:200].splitlines()[:1]
+        found = f"its first line is {first[0][:80]!r}" if first else "it is empty"
+        raise DataError(f"{path} has no header with the column {key}; {found}.")
+    _, above, delimiter, columns = max(readings)
+    if repeated := [name for name, count in Counter(columns).items() if name and count > 1]:
+        raise DataError(f"{path}, row {-above}: the header repeats the column {some(repeated)}.")
+    return [name for name in columns if name], _rows(path, text, delimiter, -above, columns)
+
+
+def column_name(cell: str) -> str:
+    """``Left Eye X``, ``left-eye.x`` and ``leftEyeX`` are all ``left_eye_x``."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", cell))
+    return re.sub(r"[\W_]+", "_", spaced.casefold()).strip("_")
+
+
+def _rows(path: Path, text: str, delimiter: str, header: int, columns: list[str]) -> Iterator[Row]:
+    records = islice(_records(path, text, delimiter, strict=True), header - 1, None)
+    titles = [cell.strip() for cell in next(records)[1]]
+    for number, record in records:
+        cells = [unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff") for cell in record]
+        if not any(cells) or cells == titles:
+            continue
+        if extra := [cell for cell in cells[len(columns) :] if cell]:
+            raise DataError(
+                f"{path}, row {number}: {extra[0]!r} lies beyond the header's {len(columns)} columns. "
+                f"Put quotes round a value that holds {delimiter!r}."
+            )
+        yield Row(
+            path.name,
+            number,
+            {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell},
+        )
+
+
+def _records(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Numbered records. Unless `strict`, a fault ends them, as under a delimiter that is not the file's."""
+    reader = csv.reader(
+        io.StringIO(text if strict else text[: 2**18], newline=""), delimiter=delimiter, skipinitialspace=True
+    )
+    number = 0
+    try:
+        for number, record in enumerate(reader, 1):
+            # A quote that is never closed swallows the rows below it, and all their delimiters.
+            if strict and any(
+                "\n" in cell and cell.count(delimiter) >= max(len(record) - 1, 1) and _spills(cell)
+                for cell in record
+            ):
+                raise csv.Error("a quote is never closed")
+            yield number, record
+    except csv.Error as error:
+        if strict:
+            raise DataError(f"{path}, near row {number}: {error}.") from None
+
+
+def _spills(cell: str) -> bool:
+    return re.search(r"\n.*\.(jpe?g|png|bmp|p[bgp]m|tiff?|webp|gif|avif)\b", cell, re.IGNORECASE) is not None
+
+
+def _text(path: Path) -> str:
+    try:
+        data = read_file(path)
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise DataError(
+            f"{path}, row {line}: this is not UTF-8 text. Save the file as 'CSV UTF-8'."
+        ) from None
+    except DataError as error:
+        raise DataError(f"Cannot read {path}: {error}.") from None
