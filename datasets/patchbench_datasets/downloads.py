@@ -36,17 +36,17 @@ class Download:
         """Only what can be verified is downloaded."""
         return bool(self.sha256 or self.content)
 
-    def fetch(self) -> Path:
-        """The data set's folder, downloaded first if it is absent."""
+    def fetch(self, source: str | None = None) -> Path:
+        """The data set's folder. If it is absent, it comes from `source`: another address, or a file."""
         if self.present:
             return self.folder
-        if not self.automatic:
+        if source is None and not self.automatic:
             raise DataError(f"{self.name} has no known checksum, so it is not downloaded. {self.by_hand}")
         from patchbench_datasets._fetching import install
 
-        install(self)
+        install(self, source or self.url)
         return self.folder
 
     @property
     def by_hand(self) -> str:
-        return f"Get {self.url} and unpack it so that {self.folder / self.root} exists."
+        return f"Get {self.url} yourself, then run: patchbench data fetch {self.name} --from FILE"
