@@ -35,12 +35,11 @@ def read_folder(folder: Path, layout: object = None, pattern: object = None) -> 
 def _entries(images: dict[tuple[str, ...], Path]) -> list[Entry]:
     """Skips the wrapper that an archive adds, and finds train and test above or below the other folders."""
     start = 0
-    while len({parts[start] for parts in images}) == 1 and all(len(parts) > start + 2 for parts in images):
-        if next(iter(images))[start].casefold() in PARTS:
+    while any(len(parts) > start + 2 for parts in images):
+        top, *others = {parts[start] for parts in images}
+        if others or top.casefold() in PARTS:
             break
         start += 1
-    if start == 0 and len({parts[0] for parts in images}) == 1 and all(len(parts) > 1 for parts in images):
-        start = int(any(len(parts) > 2 for parts in images))
     level = _level_of_split([parts[start:-1] for parts in images])
     entries = []
     for parts, path in images.items():
@@ -89,6 +88,11 @@ def _by_layout(folder: Path, entries: list[Entry], layout: object) -> tuple[list
     if len({each.camera is None for each in samples}) > 1:
         stray = next(each.name for each in samples if each.camera is None)
         raise DataError(f"In {folder}, some images are in a subfolder for their camera, but {stray} is not.")
+    if chosen == "cameras" and len(identities := {each.identity for each in samples}) == 1:
+        raise DataError(
+            f"Every image in {folder} would have the identity {identities.pop()!r}, as its name starts. "
+            f"Describe the names, as in --dataset \"{folder}[pattern='{{camera}}/*_{{identity}}']\"."
+        )
     return samples, [f"Read as layout={chosen}: {LAYOUTS[chosen].meaning}.", *notes]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from patchbench.data import BACKGROUND, Sample
 
-CAMERA = re.compile(r"(cam(era)?|view)([\W_]+\w+|\d+|[a-d])|c\d+", re.IGNORECASE)
+CAMERA = re.compile(r"(cam(era)?|view)([\W_]+\w+|\d+|[a-d])", re.IGNORECASE)
 IDENTITY = re.compile(r"(id|identity|person|subject|vehicle|car|obj|object|[ps])?[\W_]?\d+", re.IGNORECASE)
 CLASS_WORDS = {BACKGROUND, "negative", "negatives", "neg", "other", "ok", "good", "normal", "defect"}
 MARKET = re.compile(r"(-1|\d+)_c(\d+)(s\d+)?_.+")
@@ -73,7 +73,7 @@ class Layout:
 LAYOUTS = {
     "classes": Layout("each folder is a class", _as_class),
     "cameras": Layout(
-        "each folder is a camera, and the identity is a file's name up to the first _ or . (or its subfolder)",
+        "each folder is a camera; the identity is a subfolder, or a file's name up to the first _ or dot",
         _as_camera,
     ),
     "identities": Layout("each folder is an identity (and any subfolder a camera)", _as_identity),
@@ -102,18 +102,21 @@ def fitting(entries: list[Entry]) -> list[str]:
         return ["identities"]  # No class is tested without being trained.
     typical = sorted(sizes.values())[len(sizes) // 2]
     numbered = all(IDENTITY.fullmatch(name) for name in sizes)
-    if all(parts):
-        return ["classes"]
     many = len(sizes) >= 4 and (numbered or typical < 10 or len(sizes) > typical)
-    if many and typical < 4:
+    recur = _names_recur(inside)
+    if many and typical < 4 and not recur:
         return ["identities"]  # Too few images to train and test a class.
-    return ["classes", *["cameras"] * _names_recur(inside), *["identities"] * many]
+    return ["classes", *["cameras"] * recur, *["identities"] * many]
 
 
 def _names_recur(entries: list[Entry]) -> bool:
     """Whether the folders share several names, as cameras share identities and numbered files do too."""
-    seen = defaultdict(set)
+    folders, parts = defaultdict(set), defaultdict(set)
     for each in entries:
-        seen[each.folders[1] if len(each.folders) > 1 else each.prefix].add(each.folders[0])
-    shared = sum(len(folders) > 1 for folders in seen.values())
-    return shared >= 4 and shared >= len(seen) / 4
+        identity = _as_camera(each).identity
+        folders[identity].add(each.folders[0])
+        parts[identity].add(each.split)
+    # Numbering starts again in train and in test, and identities do not.
+    shared = sum(len(folders[name]) > 1 for name in folders)
+    restarted = sum(len(each) > 1 for each in parts.values())
+    return shared >= max(4, len(folders) / 4) and restarted <= len(folders) / 10

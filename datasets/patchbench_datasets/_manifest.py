@@ -61,6 +61,8 @@ def read_manifest(path: Path) -> Dataset:
         notes.append(f"Left out {counted(len(samples) - len(merged), 'repeated row')}.")
     name = Path(os.path.abspath(path)).parent.name if path.stem.casefold() == "manifest" else path.stem  # noqa: PTH100
     warnings = tuple(_misspelt(columns, unused))
+    if any(each.identity == "-1" for each in merged):
+        warnings += ("The identity -1 counts as any other. If it marks junk images, remove their rows.",)
     return settle_parts(Dataset(name or path.stem, tuple(merged), notes=tuple(notes), warnings=warnings))
 
 
@@ -172,7 +174,8 @@ def _check_spelling(samples: list[Sample]) -> None:
                 (one, first), (other, second), *_ = found.items()
                 raise DataError(
                     f"{second.origin}, column {column}: {other!r} differs from {one!r} "
-                    f"({first.origin.rpartition(', ')[2]}) only in case or spacing. Spell them alike, or clearly apart."
+                    f"({first.origin.rpartition(', ')[2]}) only in case or spacing. "
+                    "Spell them alike, or clearly apart."
                 )
 
 

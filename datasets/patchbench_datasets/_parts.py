@@ -26,9 +26,7 @@ def settle_parts(dataset: Dataset) -> Dataset:
         )
     if "val" in given and given & {"test", "query"}:
         kept = tuple(each for each in samples if each.split != "val")
-        notes += (
-            f"Left out {counted(len(samples) - len(kept), 'validation image')}: methods validate within train.",
-        )
+        notes += (f"Left out {counted(len(samples) - len(kept), 'validation image')}.",)
         samples = kept
     elif "val" in given:
         notes += ("There is no test part, so the validation images are the test.",)

@@ -50,7 +50,7 @@ class Row:
 
 
 def read_table(path: Path, key: str, aliases: dict[str, str]) -> tuple[list[str], Iterator[Row]]:
-    """The columns, in lower case with underscores, and the rows. The header is the first row to hold `key`."""
+    """The columns, in lower case with underscores, and the rows. The header is the row that holds `key`."""
     text = _text(path)
     if max(text.count("\n"), text.count("\r")) > MOST_SAMPLES + HEADER_WITHIN:
         raise DataError(f"{path} is past the limit of {MOST_SAMPLES:,} rows.")

@@ -1,5 +1,7 @@
 """Caltech 101, with its padding trimmed and the photographs of one person kept together."""
 
+from bisect import bisect
+
 import patchbench
 from patchbench.data import BACKGROUND, Dataset, Sample
 from patchbench.errors import unknown_name
@@ -15,6 +17,11 @@ DOWNLOAD = Download(
 )
 CLUTTER = "BACKGROUND_Google"
 USUAL = ("Faces", "airplanes", "car_side")
+RUNS = (
+    1, 22, 42, 47, 69, 90, 113, 133, 138, 159, 164, 169, 174, 194,
+    215, 240, 262, 267, 286, 306, 326, 346, 366, 388, 393, 398, 418,
+)  # fmt: skip
+"""The image at which each sitting of Faces begins, model-labelled from a contact sheet."""
 
 
 @patchbench.dataset(fetch=DOWNLOAD)
@@ -36,7 +43,7 @@ def caltech101(classes: tuple[str, ...] | str | None = None) -> Dataset:
             f"{name}/{path.name}",
             path,
             label=BACKGROUND if name == CLUTTER else name,
-            group=_block(int(path.stem[-4:])) if name.startswith("Faces") else None,
+            group=f"run {bisect(RUNS, int(path.stem[-4:]))}" if name.startswith("Faces") else None,
             trim=True,
         )
         for name in dict.fromkeys([*chosen, CLUTTER])
@@ -49,10 +56,6 @@ def caltech101(classes: tuple[str, ...] | str | None = None) -> Dataset:
         settings={"fragment-classification": {"size": (96, 128)}},
         notes=(
             "Padding is trimmed, and every image is resized to one window, so no method sees its size. "
-            "Faces show each person in a run of photographs, and are split in contiguous blocks.",
+            "Faces show each person in a run of photographs, and a run is never split.",
         ),
     )
-
-
-def _block(number: int) -> str:
-    return f"faces {(number - 1) // 30}"

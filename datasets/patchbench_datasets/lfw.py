@@ -16,5 +16,5 @@ def lfw_faces() -> Dataset:
     images = np.load(str(distribution("scikit-image").locate_file("skimage/data/lfw_subset.npy")))
     return replace(
         Dataset.from_arrays(images, ["face"] * 100 + [BACKGROUND] * 100),
-        credit="Huang, Ramesh, Berg and Learned-Miller, Labeled Faces in the Wild, as bundled with scikit-image",
+        credit="Huang, Ramesh, Berg and Learned-Miller, Labeled Faces in the Wild, from scikit-image",
     )

@@ -26,7 +26,7 @@ CORNER_SHIFTS = np.array(
 def photograph_all(
     shots: list[tuple[int, int]], perspective: float, seed: int
 ) -> tuple[Pixels, Floats, Floats]:
-    """For each ``(car, camera)``, an image and the ``(row, column)`` of both wheels; then the calibrations."""
+    """For each ``(car, camera)``, an image and both wheels as ``(row, column)``; then the calibrations."""
     corners = np.array([(0, 0), (WIDTH, 0), (WIDTH, HEIGHT), (0, HEIGHT)], np.float32)
     views = [
         cv2.getPerspectiveTransform(corners, corners + np.float32(perspective) * each)
@@ -47,7 +47,7 @@ def _photograph(car: Car, view: Floats, cast: Floats, rng: np.random.Generator) 
     pose[:2] = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT * 0.7), rng.normal(0, 0.9), rng.uniform(0.94, 1.04))
     pose[:2, 2] += rng.uniform((-9, -5), (9, 4))
     layer = cv2.warpPerspective(layer, view @ pose, (WIDTH, HEIGHT))
-    street = cv2.warpPerspective(draw_street(rng), view, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE)
+    street = cv2.warpPerspective(draw_street(rng), view, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REFLECT)
     behind = cv2.multiply(street, cv2.merge([255 - layer[..., 3]] * 3), scale=1 / 255)
     scene = cv2.add(behind, cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB))
     draw_obstacle(scene, rng)

@@ -100,6 +100,12 @@ class Dataset:
         return tuple(sorted({each.viewpoint for each in self.samples if each.viewpoint is not None}))
 
     @cached_property
+    def labels(self) -> tuple[tuple[str, ...], Ints]:
+        """The distinct labels, and each sample's index among them: -1 for none, and for a scene."""
+        labels = [each.label if each.objects is None else None for each in self.samples]
+        return tuple(dict.fromkeys(label for label in labels if label is not None)), codes(labels)
+
+    @cached_property
     def digest(self) -> str:
         """Of the pixels and of all that is said about them, but not of file names or formats."""
         said = [

@@ -6,6 +6,7 @@ an image past the limit is never decoded, and supplies the transparency that Ope
 
 import io
 import warnings
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -45,6 +46,14 @@ def decode(data: bytes) -> Pixels:
     return rgba if values.dtype == np.uint8 else np.dstack([np.atleast_3d(values), rgba[..., 3]])
 
 
+def is_large(content: bytes | Pixels) -> bool:
+    """Whether decoding it takes so much memory that it should be done alone."""
+    with suppress(DataError):
+        header = _header(content) if isinstance(content, bytes) else None
+        return header is not None and header.width * header.height > 25_000_000
+    return False
+
+
 def depth_of(values: Pixels) -> int | None:
     """The fewest usual bits that hold `values`: 0 for fractions of 1, and None for 8-bit pixels."""
     if values.ndim not in (2, 3) or values.shape[2:] > (4,) or not values.size:
@@ -59,6 +68,8 @@ def depth_of(values: Pixels) -> int | None:
         raise DataError(f"its values run from {low:g} to {high:g}; rescale them to start at 0, without NaN")
     if values.dtype.kind in "bf" and high < 2:  # Resampled fractions overshoot a little.
         return 0
+    if values.dtype.kind == "f" and high < 16 and (colours % 1).any():
+        raise DataError(f"its values run up to {high:g}; rescale them so that white is 1 or 255")
     return next(depth for depth in DEPTHS if high < 2**depth)
 
 

@@ -1,7 +1,8 @@
 """Finding copies of one picture: recompressed, resized, brightened, mirrored or slightly cropped.
 
 Two thumbnails are near-duplicates when their detail (each less its own blur) correlates almost perfectly.
-Plain correlation would not do: any two faces lit from one side pass it.
+Plain correlation would not do: any two faces lit from one side pass it. A small crop shifts the detail, so
+each image is also aligned with its nearest neighbour, by one step of Lucas and Kanade, and compared again.
 
 Write a thumbnail as s + a, its parts that are symmetric and antisymmetric from left to right. Mirroring
 negates a, so the better of the direct and the mirrored correlation is s·s' + |a·a'|, at the cost of one.
@@ -15,9 +16,10 @@ import numpy as np
 
 from patchbench.arrays import Bools, Floats, Ints, Pixels
 
-ALIKE = 0.93
-"""The least correlation of near-duplicates."""
-EXHAUSTIVE, LEAF, TREES = 3000, 256, 10
+ALIKE = (0.9, 0.98, 0.998)
+"""The least correlation of near-duplicates. A crowd is examined again at the next."""
+WORTH_ALIGNING, ALIKE_ALIGNED = 0.45, 0.97
+EXHAUSTIVE, LEAF, TREES, CHUNK = 3000, 256, 10, 512
 
 
 def near_duplicates(thumbnails: Pixels, most: int) -> tuple[Ints, Bools]:
@@ -26,24 +28,16 @@ def near_duplicates(thumbnails: Pixels, most: int) -> tuple[Ints, Bools]:
     A crowd is more than `most` images that are all alike, or linked by a chain of likeness. They are one
     scene from a fixed camera, not copies, and their pairs are left out.
     """
-    symmetric, antisymmetric = _detail(thumbnails)
-    crowded = np.zeros(len(thumbnails), bool)
-    found = [np.empty(0, np.intp)]
-    for leaf in _leaves(symmetric):
-        s, a = symmetric[leaf], antisymmetric[leaf]
-        likeness = a @ a.T
-        np.abs(likeness, out=likeness)
-        likeness += s @ s.T
-        alike = likeness >= ALIKE
-        counts = np.count_nonzero(alike, axis=1)
-        crowded[leaf[counts > most]] = True
-        rows = np.flatnonzero((counts > 1) & (counts <= most))
-        first, second = np.nonzero(alike[rows])
-        found.append(leaf[rows[first]] * len(thumbnails) + leaf[second])
-    pairs = np.stack(np.divmod(np.unique(np.concatenate(found)), max(len(thumbnails), 1)), axis=1)
-    cluster = components(len(thumbnails), pairs)
-    crowded = ((np.bincount(cluster) > most) | (np.bincount(cluster, crowded) > 0))[cluster]
-    return pairs[(pairs[:, 0] < pairs[:, 1]) & ~crowded[pairs[:, 0]]], crowded
+    found = []
+    members = np.arange(len(thumbnails))
+    for least in ALIKE:
+        pairs, crowded = _alike(thumbnails[members], least, most)
+        cluster = components(len(members), pairs)
+        crowded = ((np.bincount(cluster) > most) | (np.bincount(cluster, crowded) > 0))[cluster]
+        found.append(members[pairs[~crowded[pairs[:, 0]]]])
+        if not len(members := members[crowded]):
+            break
+    return np.unique(np.sort(np.concatenate(found)), axis=0), np.isin(np.arange(len(thumbnails)), members)
 
 
 def components(count: int, pairs: Ints) -> Ints:
@@ -65,19 +59,75 @@ def links(codes: Ints) -> Ints:
     return pairs[(codes >= 0) & (pairs[:, 0] != pairs[:, 1])]
 
 
-def _detail(thumbnails: Pixels) -> tuple[Floats, Floats]:
+def _alike(thumbnails: Pixels, least: float, most: int) -> tuple[Ints, Bools]:
+    """The pairs that correlate by `least`, but for those of images with `most` partners, which are marked."""
+    count = len(thumbnails)
+    symmetric, antisymmetric = _halves(thumbnails)
+    crowded, nearest, nearness = np.zeros(count, bool), np.arange(count), np.zeros(count, np.float32)
+    found = []
+    for leaf in _leaves(symmetric):
+        s, a = symmetric[leaf], antisymmetric[leaf]
+        likeness = a @ a.T
+        np.abs(likeness, out=likeness)
+        likeness += s @ s.T
+        np.fill_diagonal(likeness, 0)
+        best = likeness.argmax(axis=1)
+        peak = likeness[np.arange(len(leaf)), best]
+        nearer = peak > nearness[leaf]
+        nearest[leaf[nearer]], nearness[leaf[nearer]] = leaf[best[nearer]], peak[nearer]
+        rows = leaf[peak >= least]
+        alike = likeness[peak >= least] >= least
+        few = np.count_nonzero(alike, axis=1) < most
+        crowded[rows[~few]] = True
+        first, second = np.nonzero(alike[few])
+        found.append(rows[few][first] * count + leaf[second])
+    doubtful = np.flatnonzero((nearness >= WORTH_ALIGNING) & (nearness < least) & (least == ALIKE[0]))
+    for start in range(0, len(doubtful), CHUNK):
+        one = doubtful[start : start + CHUNK]
+        other = nearest[one]
+        mirrored = np.vecdot(antisymmetric[one], antisymmetric[other])[:, None, None] < 0
+        partners = np.where(mirrored, thumbnails[other, :, ::-1], thumbnails[other])
+        found.append((one * count + other)[_aligned(thumbnails[one], partners) >= ALIKE_ALIGNED])
+    return np.stack(np.divmod(np.unique(np.concatenate(found)), count), axis=1), crowded
+
+
+def _aligned(first: Pixels, second: Pixels) -> Floats:
+    """The correlation of each pair's detail, after the best small shift and stretch along each axis."""
+    one, other = _detail(first, 0.8, margin=1), _detail(second, 0.8, margin=1)
+    mean, difference = (one + other) / 2, (one - other)[:, 1:-1, 1:-1].reshape(len(one), -1, 1)
+    down, across = mean[:, 2:, 1:-1] - mean[:, :-2, 1:-1], mean[:, 1:-1, 2:] - mean[:, 1:-1, :-2]
+    ramp = np.linspace(-1, 1, down.shape[1], dtype=np.float32)
+    motions = np.stack([down, across, down * ramp[:, None], across * ramp], axis=1).reshape(len(one), 4, -1)
+    step = np.linalg.solve(
+        motions @ motions.mT + np.float32(1e-4) * np.eye(4, dtype=np.float32), motions @ difference
+    )
+    residual = np.square(difference - motions.mT @ step).sum(axis=(1, 2))
+    energy = np.square(one[:, 1:-1, 1:-1]).sum(axis=(1, 2)) + np.square(other[:, 1:-1, 1:-1]).sum(axis=(1, 2))
+    # Detail that lies all in the margin, as in a plain frame, is no evidence.
+    return np.where(energy > 0.5, 1 - residual / (energy + 1e-6), 0)
+
+
+def _detail(thumbnails: Pixels, sigma: float, margin: int = 0) -> Floats:
+    """A difference of Gaussians of unit norm. The floor keeps a flat image's rounding noise at nothing."""
+    side = thumbnails.shape[1]
+    distance = np.subtract.outer(np.arange(margin, side - margin), np.arange(side))
+    blurs = np.exp(-0.5 * (distance / np.array([sigma, 2.0])[:, None, None]) ** 2)
+    fine, coarse = (blurs / blurs.sum(axis=2, keepdims=True)).astype(np.float32)
+    images = thumbnails.astype(np.float32)
+    detail: Floats = fine @ images @ fine.T.copy() - coarse @ images @ coarse.T.copy()
+    detail /= np.sqrt(np.square(detail).sum(axis=(1, 2), keepdims=True) + 1)
+    return detail
+
+
+def _halves(thumbnails: Pixels) -> tuple[Floats, Floats]:
+    """s and a, each held by its left half."""
     count, side, _ = thumbnails.shape
-    distance = np.subtract.outer(np.arange(side), np.arange(side))
-    blur = np.exp(-0.5 * (distance / 2.0) ** 2).astype(np.float32)
-    blur /= blur.sum(axis=1, keepdims=True)
     parts = np.empty((2, count, side * side // 2), np.float32)
-    for start in range(0, count, 1024):
-        images = thumbnails[start : start + 1024].astype(np.float32)
-        detail = images - blur @ images @ blur.T
-        # The floor keeps a flat thumbnail's rounding noise from matching anything.
-        detail /= np.sqrt(2 * np.square(detail).sum(axis=(1, 2), keepdims=True) + 1)
+    for start in range(0, count, CHUNK):
+        detail = _detail(thumbnails[start : start + CHUNK], 0.2) * np.float32(0.5**0.5)
         left, right = detail[..., : side // 2], detail[..., : side // 2 - 1 : -1]
-        parts[:, start : start + 1024] = np.reshape([left + right, left - right], (2, len(images), -1))
+        parts[0, start : start + CHUNK] = (left + right).reshape(len(detail), -1)
+        parts[1, start : start + CHUNK] = (left - right).reshape(len(detail), -1)
     return parts[0], parts[1]
 
 

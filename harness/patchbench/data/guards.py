@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from patchbench.arrays import Bools, Floats, Ints
-from patchbench.data.dataset import BACKGROUND, Dataset, Sample, codes
+from patchbench.data.dataset import Dataset, Sample
 from patchbench.data.facts import Facts
-from patchbench.data.splits import classes, units
+from patchbench.data.splits import classes, sides, units
 from patchbench.data.wording import counted, some
 
 GIVES_AWAY = 0.85
 """The balanced accuracy from which a cue is called a shortcut."""
+MOST_CLASSES = 200
 EACH_SIDE = 200
 """The most images of a class, and of the others, on which a cue is tried."""
 
@@ -59,35 +60,31 @@ def leaks(samples: Sequence[Sample], copies: Ints) -> Iterator[str]:
 
 def shortcuts(dataset: Dataset, facts: Sequence[Facts]) -> Iterator[str]:
     """The classes that image size or borders alone predict."""
-    judged = classes(dataset)
+    judged = classes(dataset)[:MOST_CLASSES]
     if not judged:
         return
     sizes = np.log([each.shape for each in dataset.samples])
     cues = {
-        "Image size alone predicts": (np.c_[sizes, sizes[:, 0] - sizes[:, 1]], "Crop all classes alike."),
-        "The outermost pixels (the border) alone predict": (
-            np.array([each.border for each in facts], float),
-            "Look for padding (the option trim=true removes it), frames or a telltale backdrop.",
+        "image size alone predicts {}. Crop every class alike.": np.c_[sizes, sizes[:, 0] - sizes[:, 1]],
+        "the border alone predicts {}. Look for a telltale backdrop, a frame, or padding (trim=true).": (
+            np.array([each.border for each in facts], float)
         ),
     }
-    labels = np.array([each.label if each.objects is None else None for each in dataset.samples], object)
-    label_codes, unit = codes(labels), units(dataset)
-    background = np.array([str(label).casefold() == BACKGROUND for label in labels])
+    unit = units(dataset)
     found = defaultdict(list)
     for label in judged:
-        own = label_codes == label_codes[np.argmax(labels == label)]
-        others = background & ~own if (background & ~own).any() else (label_codes >= 0) & ~own
+        own, others = sides(dataset, label)
         # Samples are in order of digest, so the first few are a fair draw.
         count = min(own.sum(), others.sum(), EACH_SIDE)
         chosen = np.sort(np.r_[np.flatnonzero(own)[:count], np.flatnonzero(others)[:count]])
-        for cue, (features, _) in cues.items():
+        beyond_luck = 0.5 + 3 * np.sqrt(0.25 / (2 * count))
+        for cue, features in cues.items():
             accuracy = _neighbour_accuracy(features[chosen], own[chosen], unit[chosen])
-            # Three standard errors of guessing.
-            if accuracy >= max(GIVES_AWAY, 0.5 + 1.5 / np.sqrt(2 * count)):
+            if accuracy >= max(GIVES_AWAY, beyond_luck):
                 found[cue].append(f"{label} ({accuracy:.0%})")
-    for cue, (_, advice) in cues.items():
+    for cue in cues:
         if found[cue]:
-            yield f"Shortcut: {cue[0].lower()}{cue[1:]} {some(found[cue], 6)}, where chance is 50%. {advice}"
+            yield "Shortcut: " + cue.format(f"{some(found[cue], 6)}, where chance is 50%")
 
 
 def _neighbour_accuracy(features: Floats, truth: Bools, unit: Ints) -> float:

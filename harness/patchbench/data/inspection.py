@@ -11,6 +11,7 @@ from patchbench.data.facts import Facts, key_of, recall, remember
 from patchbench.data.sources import describe, load
 from patchbench.errors import DataError
 
+THREADS = 6
 BATCH = 500
 BATCH_BYTES = 2**26
 """Files are held in memory a batch at a time."""
@@ -30,9 +31,8 @@ def inspect_all(samples: Sequence[Sample], name: str) -> tuple[list[Sample], lis
     ):
         findings[index] = finding
     found = _all_readable(samples, findings, name)
-    return [_settled(each, *finding) for each, finding in zip(samples, found, strict=True)], [
-        facts for _, facts in found
-    ]
+    settled = [_settled(each, *finding) for each, finding in zip(samples, found, strict=True)]
+    return settled, [facts for _, facts in found]
 
 
 def _rescale(own: int | None, common: int) -> bool:
@@ -83,23 +83,29 @@ def _inspect_batch(batch: list[tuple[Sample, bytes | Pixels, str]]) -> list[Find
         if key not in known
     }
     if new:
-        from patchbench.data.pixels import inspect
-
-        def attempt(job: tuple[Sample, bytes | Pixels]) -> Facts | DataError:
-            try:
-                return inspect(*job)
-            except DataError as error:
-                return DataError(str(error))  # Without the traceback, which holds the pixels.
-
-        # Small images spend their time in Python, where threads only queue for the interpreter.
-        small = max(len(content) for _, content in new.values()) < 2**14
-        with ThreadPoolExecutor(1 if small else min(os.cpu_count() or 1, 6)) as threads:
-            known.update(zip(new, (map if small else threads.map)(attempt, new.values()), strict=True))
+        known |= _inspect_new(new)
         remember({key: facts for key in new if isinstance(facts := known[key], Facts)})
     return [
         (checksum, facts) if isinstance(facts := known[key], Facts) else facts
         for key, (_, _, checksum) in zip(keys, batch, strict=True)
     ]
+
+
+def _inspect_new(jobs: dict[str, tuple[Sample, bytes | Pixels]]) -> dict[str, Facts | DataError]:
+    from patchbench.data.decoding import is_large
+    from patchbench.data.pixels import inspect
+
+    def attempt(key: str) -> Facts | DataError:
+        try:
+            return inspect(*jobs[key])
+        except DataError as error:
+            return DataError(str(error))  # Without the traceback, which holds the pixels.
+
+    # Small files spend their time in Python, where threads would only queue for the interpreter.
+    shared = [key for key, (_, content) in jobs.items() if len(content) > 2**14 and not is_large(content)]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, THREADS)) as threads:
+        found = dict(zip(shared, threads.map(attempt, shared), strict=True))
+    return found | {key: attempt(key) for key in jobs if key not in found}
 
 
 def _settled(sample: Sample, checksum: str, facts: Facts) -> Sample:

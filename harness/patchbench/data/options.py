@@ -8,11 +8,14 @@ from patchbench.data.dataset import Box, Dataset
 from patchbench.data.wording import some
 from patchbench.errors import UsageError, unknown_name
 
-OPTIONS = ("positive", "query_camera", "mirror", "crop", "trim", "search", "duplicates")
+OPTIONS = ("positive", "query_camera", "mirror", "crop", "trim", "search", "split", "duplicates")
 
 
 def apply_options(dataset: Dataset, options: Mapping[str, Any]) -> Dataset:
     """`dataset` as the user asks for it. The option ``duplicates`` is left to the check."""
+    if one_of(options, "split", ("given", "random")) == "random":
+        samples = tuple(replace(each, split=None) for each in dataset.samples)
+        dataset = replace(dataset, samples=samples, notes=(*dataset.notes, "Any given split is ignored."))
     if (wanted := options.get("positive")) is not None:
         labels = {each.label for each in dataset.samples if each.label is not None}
         dataset = replace(dataset, positive=_among("class", wanted, labels))

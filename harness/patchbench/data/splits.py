@@ -1,5 +1,7 @@
 """Dividing a data set into training and test samples, in strata, and never through a group."""
 
+from collections import Counter, defaultdict
+
 import numpy as np
 
 from patchbench.arrays import Bools, Ints
@@ -16,18 +18,19 @@ def classes(dataset: Dataset) -> list[str]:
 
     Two labels make two problems, since fragments are cut from the class that is judged.
     """
-    labels = set(_labels(dataset)) - {None}
-    if len(labels) < 2:
+    names, _ = dataset.labels
+    if len(names) < 2:
         return []
-    return sorted(dataset.positive or (each for each in labels if each and each.casefold() != BACKGROUND))
+    return sorted(dataset.positive or (name for name in names if name.casefold() != BACKGROUND))
 
 
 def sides(dataset: Dataset, label: str) -> tuple[Bools, Bools]:
     """Which samples are of the class, and which it is judged against."""
-    labels = _labels(dataset)
-    others = {each for each in labels if each is not None and each != label}
-    against = {each for each in others if each.casefold() == BACKGROUND} or others
-    return np.array([each == label for each in labels]), np.array([each in against for each in labels])
+    names, numbers = dataset.labels
+    own = np.array([name == label for name in names] + [False])
+    others = np.array([name != label for name in names] + [False])
+    background = others & np.array([name.casefold() == BACKGROUND for name in names] + [False])
+    return own[numbers], (background if background.any() else others)[numbers]
 
 
 def units(dataset: Dataset) -> Ints:
@@ -48,19 +51,22 @@ def split_class(
         raise UsageError(f"share must be between 0 and 1, and most at least 1; got {share} and {most}.")
     positive, negative = sides(dataset, label)
     if not positive.any():
-        raise unknown_name("class", label, filter(None, _labels(dataset)))
+        raise unknown_name("class", label, dataset.labels[0])
     pool = positive | negative
-    train = _given(dataset, pool)
-    if train is None:
-        strata = codes(each if used else None for each, used in zip(_labels(dataset), pool, strict=True))
+    train = drawn = _given(dataset, pool)
+    if train is None or drawn is None:
+        strata = np.where(pool, dataset.labels[1], -1)
         sizes = np.bincount(strata[pool])
         own = strata[positive][0]
         wanted = min(most, max(1, int(share * sizes[own])))
         others = min(wanted, max(1, int(max(share, 0.5) * negative.sum())))
         quotas = _apportion(others, np.where(np.arange(len(sizes)) == own, 0, sizes), rng)
         quotas[own] = wanted
-        train = pool & _draw(units(dataset), strata, quotas, rng)
-    test = pool & ~train
+        drawn = _draw(units(dataset), strata, quotas, rng, first=own)
+        # What large groups bring beyond the quotas can be used on neither side.
+        train = _at_most(drawn & positive, most, rng)
+        train |= _at_most(drawn & negative, int(train.sum()), rng)
+    test = pool & ~drawn
     for part, chosen in (("training", train), ("test", test)):
         counts = int((chosen & positive).sum()), int((chosen & negative).sum())
         if min(counts) < FEWEST:
@@ -74,12 +80,13 @@ def split_class(
 def split_identities(dataset: Dataset, rng: np.random.Generator, train: int | float = 0.5) -> Split:
     """`train` identities, a count or a share, train; the others and all distractors test.
 
-    The strata are the subsets, and whether an identity has a match. A split that the data gives is used whole.
+    The strata are the subsets, and whether an identity has a match. A given split is used whole.
     """
     if train <= 0 or (train >= 1 and train != int(train)):
         raise UsageError(f"train must be a count of identities, or a share between 0 and 1; got {train}.")
     identities = codes(None if each.distractor else each.identity for each in dataset.samples)
     known, unit = identities >= 0, units(dataset)
+    distractors = np.array([each.distractor for each in dataset.samples])
     training = _given(dataset, known)
     if training is None:
         first = np.flatnonzero(known)[np.unique(identities[known], return_index=True)[1]]
@@ -89,8 +96,7 @@ def split_identities(dataset: Dataset, rng: np.random.Generator, train: int | fl
         wanted = min(len(first), int(train) if train >= 1 else int(train * len(first) + 0.5))
         quotas = _apportion(wanted, np.bincount(strata[first]), rng)
         training = _draw(unit, strata, quotas, rng)
-    # A distractor that is a copy of a training image is left out.
-    distractors = np.array([each.distractor for each in dataset.samples]) & ~np.isin(unit, unit[training])
+        distractors &= ~training  # Copies of training images.
     training = training & known
     test = (known & ~training) | distractors
     for part, chosen in (("training", training), ("test", test & known)):
@@ -101,10 +107,6 @@ def split_identities(dataset: Dataset, rng: np.random.Generator, train: int | fl
                 f"{identities.max() + 1} in all, and needs {FEWEST}{_held_together(dataset)}"
             )
     return Split(np.flatnonzero(training), np.flatnonzero(test))
-
-
-def _labels(dataset: Dataset) -> list[str | None]:
-    return [each.label if each.objects is None else None for each in dataset.samples]
 
 
 def _given(dataset: Dataset, pool: Bools) -> Bools | None:
@@ -127,6 +129,8 @@ def _matched(dataset: Dataset, identities: Ints, chosen: Bools) -> set[int]:
 
 
 def _held_together(dataset: Dataset) -> str:
+    if any(each.split == "train" for each in dataset.samples):
+        return " (the data gives this split; the option split=random draws another)"
     groups = codes(each.group for each in dataset.samples)
     largest = np.bincount(groups[groups >= 0]).max(initial=0)
     return f" (groups, of up to {largest} images, stay on one side)" if largest > 1 else ""
@@ -139,26 +143,34 @@ def _apportion(total: int, sizes: Ints, rng: np.random.Generator) -> Ints:
     return quotas
 
 
-def _draw(unit: Ints, strata: Ints, quotas: Ints, rng: np.random.Generator) -> Bools:
-    """Take whole units in random order, each if it brings the strata nearer to their quotas.
+def _draw(unit: Ints, strata: Ints, quotas: Ints, rng: np.random.Generator, first: int = 0) -> Bools:
+    """Take whole units in random order until each stratum, starting with `first`, has its quota.
 
-    Samples in stratum -1 count for nothing, and follow their units.
+    A unit is decided by the first stratum that it holds. Samples in stratum -1 follow their units.
     """
-    counted = strata >= 0
-    contents: dict[int, dict[int, int]] = {}
-    for each, stratum in zip(unit[counted].tolist(), strata[counted].tolist(), strict=True):
-        counts = contents.setdefault(each, {})
-        counts[stratum] = counts.get(stratum, 0) + 1
-    lacking = quotas.tolist()
-    order = rng.permutation(list(contents)).tolist()
-    taken = set()
-    # First what fits within the quotas, then whatever overshoots by less than it fills.
-    for slack in (1, 2):
-        for each in order:
-            counts = contents[each]
-            if each in taken or any(n > slack * lacking[stratum] for stratum, n in counts.items()):
-                continue
-            taken.add(each)
-            for stratum, n in counts.items():
-                lacking[stratum] -= n
-    return np.isin(unit, list(taken))
+    contents: dict[int, Counter[int]] = defaultdict(Counter)
+    for each, stratum in zip(unit[strata >= 0].tolist(), strata[strata >= 0].tolist(), strict=True):
+        contents[each][stratum] += 1
+    waiting = defaultdict(list)
+    for each in rng.permutation(list(contents)).tolist():
+        waiting[first if first in contents[each] else min(contents[each])].append(each)
+    held: Counter[int] = Counter()
+    taken = []
+    for stratum in sorted(waiting, key=lambda stratum: (stratum != first, stratum)):
+        quota, passed = int(quotas[stratum]), []
+        for each in waiting[stratum]:
+            if held[stratum] + contents[each][stratum] <= quota:
+                taken.append(each)
+                held.update(contents[each])
+            else:
+                passed.append(each)
+        if 2 * held[stratum] < quota and len(passed) > 1:  # The units are too large to fit.
+            taken.append(passed[0])
+            held.update(contents[passed[0]])
+    return np.isin(unit, taken)
+
+
+def _at_most(chosen: Bools, count: int, rng: np.random.Generator) -> Bools:
+    kept = np.zeros_like(chosen)
+    kept[rng.permutation(np.flatnonzero(chosen))[:count]] = True
+    return kept
