@@ -15,9 +15,12 @@ from pathlib import Path
 
 from patchbench.data import MOST_SAMPLES, read_file, some
 from patchbench.errors import DataError
+from patchbench_datasets._files import IMAGES
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
+SWALLOWED = re.compile(rf"[\r\n][^\r\n]*\.({'|'.join(sorted(IMAGES))})\b", re.IGNORECASE)
+"""An image's name on a later line of one cell: an open quote has taken in the rows below it."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Row:
     """As a spreadsheet shows it, counting the header."""
     cells: dict[str, str]
     """Without the empty ones."""
+    decimal_comma: bool
+    """Whether the table has a number that can only be read so, such as ``8,25``."""
 
     @property
     def place(self) -> str:
@@ -36,9 +41,9 @@ class Row:
         return DataError(f"{self.place}, column {column}: {problem}.")
 
     def real(self, column: str) -> float:
-        """A number with a decimal point or comma. ``1,234`` could be either of two, and is refused."""
+        """A number with a decimal point or comma. Alone, ``1,234`` could be either of two."""
         text = self.cells.get(column, "").replace("−", "-")
-        if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        if not self.decimal_comma and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
             raise self.error(
                 column, f"{text!r} is ambiguous; write {text.replace(',', '')} or {text.replace(',', '.')}"
             )
@@ -81,6 +86,8 @@ def column_name(cell: str) -> str:
 def _rows(path: Path, text: str, delimiter: str, header: int, columns: list[str]) -> Iterator[Row]:
     records = islice(_records(path, text, delimiter, strict=True), header - 1, None)
     titles = [cell.strip() for cell in next(records)[1]]
+    edge = f'[{re.escape(delimiter)}"\r\n]' if delimiter != "," else '"'
+    decimal_comma = re.search(rf"{edge}-?\d+,(\d\d?|\d{{4,}})({edge}|$)", text) is not None
     for number, record in records:
         cells = [unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff") for cell in record]
         if not any(cells) or cells == titles:
@@ -90,35 +97,22 @@ def _rows(path: Path, text: str, delimiter: str, header: int, columns: list[str]
                 f"{path}, row {number}: {extra[0]!r} lies beyond the header's {len(columns)} columns. "
                 f"Put quotes round a value that holds {delimiter!r}."
             )
-        yield Row(
-            path.name,
-            number,
-            {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell},
-        )
+        filled = {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}
+        yield Row(path.name, number, filled, decimal_comma)
 
 
 def _records(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Numbered records. Unless `strict`, a fault ends them, as under a delimiter that is not the file's."""
-    reader = csv.reader(
-        io.StringIO(text if strict else text[: 2**18], newline=""), delimiter=delimiter, skipinitialspace=True
-    )
+    lines = io.StringIO(text if strict else text[: 2**18], newline="")
     number = 0
     try:
-        for number, record in enumerate(reader, 1):
-            # A quote that is never closed swallows the rows below it, and all their delimiters.
-            if strict and any(
-                "\n" in cell and cell.count(delimiter) >= max(len(record) - 1, 1) and _spills(cell)
-                for cell in record
-            ):
-                raise csv.Error("a quote is never closed")
+        for number, record in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1):
+            if strict and any(SWALLOWED.search(cell) for cell in record):
+                raise DataError(f"{path}, row {number}: a quote is never closed.")
             yield number, record
     except csv.Error as error:
         if strict:
-            raise DataError(f"{path}, near row {number}: {error}.") from None
-
-
-def _spills(cell: str) -> bool:
-    return re.search(r"\n.*\.(jpe?g|png|bmp|p[bgp]m|tiff?|webp|gif|avif)\b", cell, re.IGNORECASE) is not None
+            raise DataError(f"{path}, row {number + 1}: {error}. Is a quote never closed?") from None
 
 
 def _text(path: Path) -> str:

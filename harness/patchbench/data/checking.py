@@ -34,8 +34,8 @@ def check(dataset: Dataset, near: bool = True) -> Dataset:
     notes = [*_images(samples, copies), *_classes(checked), *_identities(checked)]
     if crowd:
         notes.append(
-            f"{counted(crowd, 'image')} look alike in large numbers, as from a fixed camera, and are not "
-            "treated as copies. If some show the same object or moment, give them a group in a manifest."
+            f"{counted(crowd, 'image')} look alike in large numbers, as from a fixed camera, so only the "
+            "closest count as copies. If some show one object or moment, give them a group in a manifest."
         )
     return replace(
         checked,

@@ -26,18 +26,19 @@ def near_duplicates(thumbnails: Pixels, most: int) -> tuple[Ints, Bools]:
     """Pairs ``(N, 2)`` of indices into `thumbnails` ``(images, side, side)``, and who is in a crowd.
 
     A crowd is more than `most` images that are all alike, or linked by a chain of likeness. They are one
-    scene from a fixed camera, not copies, and their pairs are left out.
+    scene from a fixed camera, not copies, and only its far closer pairs count.
     """
-    found = []
+    found, crowds = [], []
     members = np.arange(len(thumbnails))
     for least in ALIKE:
         pairs, crowded = _alike(thumbnails[members], least, most)
         cluster = components(len(members), pairs)
         crowded = ((np.bincount(cluster) > most) | (np.bincount(cluster, crowded) > 0))[cluster]
         found.append(members[pairs[~crowded[pairs[:, 0]]]])
+        crowds.append(crowded)
         if not len(members := members[crowded]):
             break
-    return np.unique(np.sort(np.concatenate(found)), axis=0), np.isin(np.arange(len(thumbnails)), members)
+    return np.unique(np.sort(np.concatenate(found)), axis=0), crowds[0]
 
 
 def components(count: int, pairs: Ints) -> Ints:
