@@ -1,3 +1,5 @@
+from .api import Results as Results
+from .api import run as run
 from .errors import DataError as DataError
 from .errors import PatchbenchError as PatchbenchError
 from .errors import PluginError as PluginError

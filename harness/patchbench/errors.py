@@ -17,7 +17,14 @@ class DataError(PatchbenchError, ValueError):
 
 
 class PluginError(PatchbenchError):
-    """A plugin that cannot be loaded, or that broke its contract."""
+    """A plugin that cannot be loaded, or that broke its contract.
+
+    Give `culprit` where the plugin at fault is not the one that the running stage belongs to.
+    """
+
+    def __init__(self, message: str, culprit: object = None) -> None:
+        super().__init__(message)
+        self.culprit = None if culprit is None else str(culprit)
 
 
 class Skip(PatchbenchError):

@@ -12,8 +12,11 @@ def data_folder() -> Path:
 
 
 def cache_folder() -> Path:
-    """Where everything that can be computed again is kept."""
-    return _folder("PATCHBENCH_CACHE", platformdirs.user_cache_path("patchbench"))
+    """Where everything that can be computed again is kept.
+
+    It is a folder of our own inside the one named, so that pruning it can never touch a user's files.
+    """
+    return _folder("PATCHBENCH_CACHE", platformdirs.user_cache_path("patchbench")) / "patchbench-cache"
 
 
 def _folder(variable: str, default: Path) -> Path:

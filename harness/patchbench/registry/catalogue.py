@@ -1,5 +1,6 @@
 """The plugins that a run can use: those of installed packages and of ``--plugin`` files."""
 
+import pkgutil
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ import pluggy
 
 from patchbench.errors import PluginError, UsageError, unknown_name
 from patchbench.registry import hookspecs, scanning
+from patchbench.registry.declare import classifier
 from patchbench.registry.files import import_file
 from patchbench.registry.names import parse_name
 from patchbench.registry.plugin import Choice, Plugin
@@ -59,6 +61,8 @@ class Catalogue:
             return plugin.choose()
         name, parameters = parse_name(wanted)
         found = [plugin for plugin in self.of_kind(kind) if plugin.name == name]
+        if not found and kind == "classifier" and "." in name:
+            found = [_estimator(name)]
         if not found:
             error = unknown_name(kind, name, (plugin.name for plugin in self.of_kind(kind)))
             raise UsageError(
@@ -107,6 +111,18 @@ class Catalogue:
                 )
         self.plugins.append(plugin)
         return plugin
+
+
+@cache
+def _estimator(path: str) -> Plugin:
+    """A scikit-learn classifier, named by its dotted path."""
+    try:
+        target = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UsageError(f"Cannot import the classifier {path}: {error}.") from None
+    if not isinstance(target, type) or not hasattr(target, "fit"):
+        raise UsageError(f"{path} is not a scikit-learn classifier: it is no class with a fit method.")
+    return Plugin("classifier", path, target, classifier.traits, path.partition(".")[0])
 
 
 def _describe(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """A plugin as the harness holds it, and a plugin with its parameters chosen."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -40,17 +41,24 @@ class Plugin:
             raise unknown_name(f"parameter of the {self.kind} {self.name}", name, self.parameters)
         return Choice(self, {name: self._checked(name, parameters[name]) for name in sorted(parameters)})
 
-    def _checked(self, name: str, value: Any) -> Any:
-        from pydantic import PydanticUserError, TypeAdapter, ValidationError
+    def takes_list(self, name: str) -> bool:
+        """Whether the parameter's own value is a sequence, going by its default or its annotation."""
+        annotated = re.search(r"\b(tuple|list|Sequence)\b", str(self._annotation(name)))
+        return isinstance(self.parameters.get(name), list | tuple) or annotated is not None
 
+    def _annotation(self, name: str) -> Any:
         annotated = self.target.__init__ if isinstance(self.target, type) else self.target  # type: ignore[misc]
         try:
-            annotation = get_type_hints(annotated, include_extras=True).get(name, Any)
-            adapter = TypeAdapter(annotation, config={"coerce_numbers_to_str": True})
-        except (NameError, PydanticUserError):
-            return value  # An annotation that cannot be evaluated promises nothing.
+            return get_type_hints(annotated, include_extras=True).get(name, Any)
+        except NameError:
+            return Any  # An annotation that cannot be evaluated promises nothing.
+
+    def _checked(self, name: str, value: Any) -> Any:
+        from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+        config = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True, allow_inf_nan=False)
         try:
-            return adapter.validate_python(value)
+            return TypeAdapter(tuple[self._annotation(name)], config=config).validate_python([value])[0]  # type: ignore[misc]
         except ValidationError as error:
             problem = error.errors()[0]["msg"]
             raise UsageError(f"The {self.kind} {self.name} got {name}={value!r}. {problem}.") from None

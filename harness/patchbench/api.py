@@ -1,0 +1,153 @@
+"""A whole run, from an experiment to its folder. The command line and `patchbench.run` both come through here."""
+
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from patchbench import summary
+from patchbench.errors import PatchbenchError, PluginError
+from patchbench.folders import cache_folder
+from patchbench.planning import recording
+from patchbench.planning.code import CodeReader
+from patchbench.planning.experiment import Experiment, read_experiment
+from patchbench.planning.explaining import Ingredients
+from patchbench.planning.keys import Keys
+from patchbench.planning.problems import PlannedProblem, Planner
+from patchbench.registry.catalogue import Catalogue, installed
+from patchbench.registry.scanning import declared
+from patchbench.results import Run, check_destination, differences, read_run, render, results_frame, write_run
+from patchbench.running.cache import lease, prune, size_limit
+from patchbench.running.collecting import Collector, choices_in, versions
+from patchbench.running.executing import execute_schedule
+from patchbench.running.jobs import cannot_write
+from patchbench.running.scheduler import Schedule
+from patchbench.running.store import Store
+from patchbench.terminal import Terminal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Results:
+    """A finished run, and the folder that holds it."""
+
+    folder: Path
+    failed: int
+    """How many cells failed or timed out."""
+    computed: int
+    """How many stages were not in the cache."""
+
+    @property
+    def run(self) -> Run:
+        return read_run(self.folder)
+
+    @property
+    def frame(self) -> "pd.DataFrame":
+        """The rows of ``results.csv``."""
+        return results_frame(self.run)
+
+
+def run(
+    config: str | Path | None = None, *, debug: bool = False, quiet: bool = False, **settings: Any
+) -> Results:
+    """Run an experiment. `settings` are the keys of a TOML file, and take precedence over those in `config`."""
+    started, terminal = time.monotonic(), Terminal(quiet)
+    request = _Request(config, settings, terminal)
+    experiment, problems, keys = request.experiment, request.problems, request.keys
+    out = experiment.out or _default_folder(problems)
+    check_destination(out)
+    with _cache(debug) as (cache, scratch):
+        store = Store(cache / "stages")
+        schedule = request.schedule(store)
+        summary.announce_work(terminal, problems, schedule, keys)
+        if schedule.missing:
+            Ingredients(cache, keys, experiment.seed).remember(problems)
+            execute_schedule(
+                schedule, keys, store, scratch, experiment, versions(problems, keys), terminal, debug
+            )
+        configuration = recording.configuration(experiment, request.grids, problems)
+        record = Collector(schedule, keys, store).run(problems, configuration, request.command)
+        if experiment.splits_from:
+            summary.announce_differences(terminal, differences(read_run(experiment.splits_from), record))
+        report, metric = None, problems[0].metrics[0].label if experiment.metric else None
+        try:
+            report = render(record, request.catalogue, metric=metric)
+        finally:  # The results are worth keeping even if a section of the report fails.
+            written = write_run(record, out, report)
+        summary.announce_results(terminal, record, metric, written, time.monotonic() - started)
+    failed = sum(cell.status in ("failed", "timeout") for each in record.problems for cell in each.cells)
+    return Results(written.folder, failed, len(schedule.missing))
+
+
+def dry_run(config: str | Path | None = None, **settings: Any) -> None:
+    """Print what `run` would compute, what is cached, and why the rest is not."""
+    request = _Request(config, settings, terminal := Terminal())
+    schedule = request.schedule(Store(cache_folder() / "stages"))
+    ingredients = Ingredients(cache_folder(), request.keys, request.experiment.seed)
+    summary.announce_dry_run(terminal, request.problems, schedule, request.keys, ingredients)
+    summary.announce_work(terminal, request.problems, schedule, request.keys)
+
+
+class _Request:
+    """An experiment, resolved and planned. Whatever is wrong with the call or the data is raised here."""
+
+    def __init__(self, config: str | Path | None, settings: dict[str, Any], terminal: Terminal) -> None:
+        file = Path(config) if config else None
+        asked = Experiment.of({name: value for name, value in settings.items() if value is not None})
+        self.command = recording.command(file, asked)
+        self.experiment = asked.over(read_experiment(file)) if file else asked
+        self.catalogue = _catalogue(self.experiment.plugin, terminal)
+        if self.experiment.preset:
+            preset = self.catalogue.choose("preset", self.experiment.preset)
+            self.experiment = self.experiment.over(Experiment.of(preset.build()(), f"The {preset}: "))
+        if self.experiment.out:
+            check_destination(self.experiment.out)
+        planner = Planner(self.experiment, self.catalogue)
+        self.grids, self.problems = planner.grids, planner.problems()
+        summary.announce_problems(terminal, self.problems)
+        targets = [choice.plugin.target for choice in choices_in(self.problems)]
+        self.keys = Keys(
+            CodeReader({each.__module__.partition(".")[0] for each in targets if declared(each)})
+        )
+
+    def schedule(self, store: Store) -> Schedule:
+        return Schedule((stage for problem in self.problems for stage in problem.stages), self.keys, store)
+
+
+def _catalogue(files: Sequence[str | Path], terminal: Terminal) -> Catalogue:
+    """A broken package is a warning. A broken file is an error, since the user asked for its plugins."""
+    catalogue = Catalogue(files) if files else installed()
+    for broken in catalogue.broken:
+        if broken.source in (Path(file).name for file in files):
+            raise PluginError(f"The plugin file {broken.source} failed to load. {broken.error}")
+        terminal.say(f"Warning: {broken.source} failed to load. {broken.error}", "yellow")
+    return catalogue
+
+
+@contextmanager
+def _cache(debug: bool) -> Iterator[tuple[Path, Path]]:
+    """The cache and a scratch folder in it. Debugging starts from an empty one, so that every breakpoint is hit."""
+    if debug:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            yield Path(folder), Path(folder)
+        return
+    cache, limit = cache_folder(), size_limit()
+    try:
+        with lease(cache) as scratch:
+            yield cache, scratch
+        prune(cache, limit)
+    except OSError as error:
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise PatchbenchError(cannot_write(cache, error)) from error
+
+
+def _default_folder(problems: Sequence[PlannedProblem]) -> Path:
+    names = dict.fromkeys(problem.dataset.name for problem in problems)
+    return Path("runs") / (re.sub(r"[^\w+-]+", "-", "+".join(names)).strip("-")[:60] or "run")

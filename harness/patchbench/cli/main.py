@@ -1,0 +1,30 @@
+"""The ``patchbench`` command."""
+
+import sys
+
+import typer
+
+from patchbench.cli import cache, data, listing, running
+from patchbench.errors import PatchbenchError
+
+app = typer.Typer(
+    help="Compare similarity measures, selection criteria and classifiers for patch-based vision.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command("run")(running.run)
+app.command("list")(listing.list_plugins)
+app.add_typer(data.app, name="data")
+app.add_typer(cache.app, name="cache")
+
+
+def main() -> None:
+    try:
+        app()
+    except PatchbenchError as error:
+        from patchbench.terminal import Terminal
+
+        Terminal(errors=True).say(f"Error: {error}")
+        sys.exit(2)

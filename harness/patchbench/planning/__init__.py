@@ -1,0 +1,1 @@
+"""From an experiment to cells, their stages and their cache keys."""

@@ -1,0 +1,140 @@
+"""The code that a function or class relies on: local modules by their content, installed ones by their build."""
+
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+
+from patchbench.planning.packages import Installed, Package
+from patchbench.planning.syntax import Statement, statements, used_by
+from patchbench.registry.scanning import declared
+from patchbench.running.sources import Source
+
+HARNESS = "patchbench"
+
+
+def digest_of(*parts: str | bytes) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        digest.update(b"%d:" % len(data))
+        digest.update(data)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Code:
+    modules: frozenset[tuple[str, str]] = frozenset()
+    """The name and digest of each local module."""
+    packages: frozenset[Package] = frozenset()
+
+    @cached_property
+    def digest(self) -> str:
+        own = sorted(name + digest for name, digest in self.modules)
+        return digest_of(*own, *sorted(package.digest for package in self.packages))
+
+    def __or__(self, other: "Code") -> "Code":
+        return Code(self.modules | other.modules, self.packages | other.packages)
+
+
+class CodeReader:
+    """Reads each file once, so a run sees one version of it. `sources` is that version, for the workers.
+
+    The top-level packages in `own` hold plugins, and are read by content even where they are installed.
+    """
+
+    def __init__(self, own: Collection[str]) -> None:
+        self.sources: dict[str, Source] = {}
+        self._own = own
+        self._installed = Installed()
+        self.of_module = cache(self._of_module)
+        self.of_definition = cache(self._of_definition)
+        self._statements = cache(self._read_statements)
+        self._spec = cache(self._find_spec)
+
+    @cached_property
+    def harness(self) -> Code:
+        """The harness counts as one module, and every stage relies on it."""
+        root = Path(__file__).parents[1]
+        texts = (
+            path.read_bytes()
+            for path in sorted(root.rglob("*.py"))
+            if "cli" not in path.relative_to(root).parts
+        )
+        libraries = self._installed.with_requirements(["numpy", "numba", "opencv-python-headless", "scipy"])
+        return Code(frozenset([(HARNESS, digest_of(sys.version, *texts))]), libraries)
+
+    def _of_module(self, name: str) -> Code:
+        return self._closure([name])
+
+    def _of_definition(self, module: str, name: str) -> Code:
+        whole = self._statements(module) if self._is_local(module) else None
+        if whole is None:
+            return self.of_module(module)
+        plugins = [key for key, value in vars(sys.modules[module]).items() if declared(value)]
+        kept = used_by(name, whole, plugins)
+        imports = [module.rpartition(".")[0], *(imported for each in kept for imported in each.imports)]
+        return Code(frozenset([(module, digest_of(*(each.text for each in kept)))])) | self._closure(imports)
+
+    def _closure(self, names: Iterable[str]) -> Code:
+        modules: dict[str, str] = {}
+        packages: set[str] = set()
+        pending, seen = list(names), {""}
+        while pending:
+            name = pending.pop()
+            top = name.partition(".")[0]
+            if name in seen or top == HARNESS or top in sys.stdlib_module_names:
+                continue
+            seen.add(name)
+            if not self._is_local(name):
+                packages.update(self._providers(top))
+                continue
+            pending.append(name.rpartition(".")[0])
+            if (found := self._statements(name)) is not None:
+                modules[name] = digest_of(*(each.text for each in found))
+                pending.extend(imported for each in found for imported in each.imports)
+            elif (spec := self._spec(name)) and spec.origin and spec.has_location:
+                modules[name] = digest_of(Path(spec.origin).read_bytes())
+        return Code(frozenset(modules.items()), self._installed.with_requirements(packages))
+
+    def _is_local(self, name: str) -> bool:
+        top = name.partition(".")[0]
+        return (
+            top != HARNESS
+            and top not in sys.stdlib_module_names
+            and (top in self._own or not self._providers(top))
+        )
+
+    def _providers(self, top: str) -> list[str]:
+        spec = self._spec(top)
+        places = [] if spec is None else spec.submodule_search_locations or [spec.origin or ""]
+        return [name for place in places for name in self._installed.providers(Path(place))]
+
+    def _find_spec(self, name: str) -> ModuleSpec | None:
+        """Find a module without importing it or its parents."""
+        if name in sys.modules:
+            return getattr(sys.modules[name], "__spec__", None)
+        parent = name.rpartition(".")[0]
+        if not parent:
+            return importlib.util.find_spec(name)
+        spec = self._spec(parent)
+        if spec is None or not spec.submodule_search_locations:
+            return None
+        # The last part alone, because a nested namespace package would look its parent up in sys.modules.
+        return PathFinder.find_spec(name.rpartition(".")[2], list(spec.submodule_search_locations))
+
+    def _read_statements(self, name: str) -> list[Statement] | None:
+        """None for what is not Python source, or does not parse."""
+        spec = self._spec(name)
+        if spec is None or not (spec.origin or "").endswith(".py"):
+            return None
+        source = self.sources[name] = Source(str(spec.origin), Path(str(spec.origin)).read_bytes())
+        package = name if spec.submodule_search_locations else name.rpartition(".")[0]
+        try:
+            return statements(source.text, package)
+        except (SyntaxError, ValueError):
+            return None

@@ -1,0 +1,1 @@
+"""Running a graph of stages: the cache, the workers and the scheduler."""

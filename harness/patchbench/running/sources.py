@@ -1,0 +1,89 @@
+"""Making a worker run exactly the code that the cache keys describe.
+
+Local modules are imported from the text that was hashed, not from disk, so neither an edit during the run nor
+stale bytecode can put one version's result under another's key. Files that those modules open for reading, such
+as weights, cannot be known beforehand; they are noted here and stored with the result.
+"""
+
+import hashlib
+import importlib.abc
+import importlib.util
+import os
+import site
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+_files_read: dict[str, dict[str, str]] = defaultdict(dict)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    text: bytes
+
+
+class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+    def __init__(self, sources: Mapping[str, Source]) -> None:
+        self._sources = sources
+        self._texts = {source.path: source.text for source in sources.values()}
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
+        if name not in self._sources:
+            return None
+        return importlib.util.spec_from_file_location(name, self._sources[name].path, loader=self)
+
+    def get_filename(self, name: str | None = None) -> str:
+        return self._sources[name or ""].path
+
+    def get_data(self, path: str) -> bytes:
+        return self._texts[path] if path in self._texts else Path(path).read_bytes()
+
+
+def note_files_read(sources: Mapping[str, Source], cache: Path) -> None:
+    """From now on, note each file that is opened for reading on behalf of one of `sources`."""
+    harness = Path(__file__).parents[1]
+    libraries = [Path(os.__file__).parent, *site.getsitepackages(), site.getusersitepackages()]
+    ignored = tuple(
+        f"{folder}{os.sep}" for folder in [cache, harness, *libraries, "/proc", "/sys", "/dev", "/etc"]
+    )
+    snapshot = {source.path for source in sources.values()}
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or isinstance(arguments[0], int) or arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            return
+        path = Path(os.fsdecode(arguments[0])).absolute()
+        if path.suffix == ".pyc" and path.parent.name == "__pycache__":
+            path = path.parents[1] / f"{path.name.partition('.')[0]}.py"
+        if str(path).startswith(ignored) or str(path) in snapshot or "__pycache__" in path.parts:
+            return
+        frame: FrameType | None = sys._getframe(1)
+        while frame and frame.f_code is not file_digest.__code__:
+            if (module := frame.f_globals.get("__name__")) in sources or module == "__main__":
+                if str(path) not in _files_read[module]:
+                    _files_read[module][str(path)] = file_digest(str(path))
+                return
+            frame = frame.f_back
+
+    sys.addaudithook(audit)
+
+
+def files_read_by(modules: Iterable[str]) -> dict[str, str]:
+    """All that these modules have read in this process, for a module may keep what an earlier stage read."""
+    return {path: digest for module in modules for path, digest in _files_read.get(module, {}).items()}
+
+
+def file_digest(path: str) -> str:
+    """Empty for what is not a readable file."""
+    try:
+        if not Path(path).is_file():
+            return ""
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""

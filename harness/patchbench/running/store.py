@@ -1,0 +1,88 @@
+"""The results of stages on disk, one file to a key.
+
+A file is written whole or not at all, and ends in a checksum. Arrays are read through a read-only memory map,
+so workers share their pages and no plugin can alter what another cell reads.
+"""
+
+import mmap
+import os
+import pickle
+import struct
+import uuid
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+_ALIGNMENT = 64
+_TRAILER = struct.Struct("<QI")  # Where the index starts, and the checksum of all before the trailer.
+_SMALL = 1 << 16  # A map holds a file descriptor, which is too dear for a small entry.
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What went into a result, through all the stages that it rests on."""
+
+    seconds: Mapping[str, float]
+    """What each of those stages really took, by key."""
+    files: Mapping[str, str]
+    """A digest of each file that a plugin read."""
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    def path(self, key: str) -> Path:
+        return self.folder / key[:2] / key
+
+    def write(self, key: str, value: Any, provenance: Provenance) -> None:
+        buffers: list[pickle.PickleBuffer] = []
+        pickled = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        path = self.path(key)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{uuid.uuid4().hex}")
+        try:
+            with partial.open("wb", buffering=1 << 20) as file:
+                checksum, spans, end = zlib.crc32(key.encode()), [], 0
+                for part in [memoryview(pickled), *(buffer.raw() for buffer in buffers)]:
+                    spans.append((end, end + len(part)))
+                    for piece in (part, bytes(-len(part) % _ALIGNMENT)):
+                        end += file.write(piece)
+                        checksum = zlib.crc32(piece, checksum)
+                index = pickle.dumps((spans, provenance))
+                file.write(index + _TRAILER.pack(end, zlib.crc32(index, checksum)))
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def read(self, key: str) -> Any:
+        content = self._content(key)
+        pickled, *buffers = (content[start:end] for start, end in _index(content)[0])
+        return pickle.loads(pickled, buffers=buffers)
+
+    def verified(self, key: str) -> Provenance | None:
+        """The provenance of an entry that is present and whole, which now counts as recently used."""
+        try:
+            os.utime(self.path(key))
+            content = self._content(key)
+            _, checksum = _TRAILER.unpack(content[-_TRAILER.size :])
+        except (OSError, struct.error):
+            return None
+        whole = zlib.crc32(content[: -_TRAILER.size], zlib.crc32(key.encode())) == checksum
+        return _index(content)[1] if whole else None
+
+    def _content(self, key: str) -> memoryview:
+        with self.path(key).open("rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size < _SMALL:
+                return memoryview(file.read())
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _index(content: memoryview) -> tuple[list[tuple[int, int]], Provenance]:
+    start, _ = _TRAILER.unpack(content[-_TRAILER.size :])
+    spans, provenance = pickle.loads(content[start : -_TRAILER.size])
+    return spans, provenance

@@ -1,0 +1,18 @@
+"""What a task builds its graph from."""
+
+from patchbench.stages.clock import Stopwatch
+from patchbench.stages.graph import Stage, inline, keyed, later, stage
+from patchbench.stages.pictures import ImageStages, PictureStages
+from patchbench.stages.seeds import generator
+
+__all__ = [
+    "ImageStages",
+    "PictureStages",
+    "Stage",
+    "Stopwatch",
+    "generator",
+    "inline",
+    "keyed",
+    "later",
+    "stage",
+]

@@ -1,0 +1,93 @@
+"""Stages: calls that are described now, and made later in a worker, once for all who ask for them.
+
+A stage's arguments may hold other stages, alone or in lists, tuples and dictionaries. The function receives
+their results. It must depend on nothing but its arguments, because they and its code are its cache key.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from patchbench.registry.plugin import Choice
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    function: Callable[..., Any]
+    arguments: Mapping[str, Any]
+    blame: Choice | None = None
+    share: float = 0
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__.strip("_").replace("_", " ")
+
+    @cached_property
+    def needs(self) -> tuple["Stage", ...]:
+        found: list[Stage] = []
+        replace_stages(self.arguments, found.append)
+        return tuple(dict.fromkeys(found))
+
+    @cached_property
+    def lineage(self) -> frozenset["Stage"]:
+        """This stage and all that it rests on."""
+        return frozenset([self]).union(*(need.lineage for need in self.needs))
+
+
+@dataclass(frozen=True, eq=False)
+class Inline:
+    function: Callable[..., Any]
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Later:
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Keyed:
+    value: Any
+    key: Any
+
+
+def stage(
+    function: Callable[..., Any], /, *, blame: Choice | None = None, share: float = 0, **arguments: Any
+) -> Stage:
+    """Describe ``function(**arguments)``.
+
+    `blame` is the plugin to name if it fails and the traceback points to no other.
+    `share` is the fraction of its time that a cell would spend on training if it ran alone.
+    """
+    return Stage(function, arguments, blame, share)
+
+
+def inline(function: Callable[..., Any], /, **arguments: Any) -> Inline:
+    """An argument that is too cheap to cache: the stage that takes it makes the call first."""
+    return Inline(function, arguments)
+
+
+def later(value: Stage | Inline) -> Later:
+    """An argument that arrives as a function to call, so that blocks can be loaded one at a time."""
+    return Later(value)
+
+
+def keyed(value: Any, *, by: Any) -> Keyed:
+    """An argument that enters the cache key as `by`, which must determine all that the stage uses of it."""
+    return Keyed(value, by)
+
+
+def replace_stages(value: Any, replace: Callable[[Stage], Any]) -> Any:
+    """A copy of an argument with ``replace(stage)`` for each stage in it."""
+    if isinstance(value, Stage):
+        return replace(value)
+    if isinstance(value, Inline):
+        return Inline(value.function, replace_stages(value.arguments, replace))
+    if isinstance(value, Later):
+        return Later(replace_stages(value.value, replace))
+    if type(value) in (list, tuple):
+        return type(value)(replace_stages(item, replace) for item in value)
+    if type(value) is dict:
+        return {name: replace_stages(item, replace) for name, item in value.items()}
+    return value

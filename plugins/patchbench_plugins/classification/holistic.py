@@ -1,0 +1,94 @@
+"""Part 1 of Ullman and Epshtein: each fragment is matched whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import patchbench
+from patchbench.arrays import Floats, Ints
+from patchbench.contracts import Evidence, Training
+from patchbench.exhibits import Exhibit, Mark, Panel, Panels
+from patchbench.matching import Matcher, Picture
+from patchbench_plugins.classification.counts import CountedInformation, best_thresholds, without_own_source
+from patchbench_plugins.classification.regions import learn_region
+
+_SHOWN = 10
+
+
+@patchbench.model(tasks="fragment-classification")
+@dataclass
+class Holistic:
+    """Whole fragments, each with its most informative threshold and region of interest.
+
+    A region is at most `region` of the window on each axis, unless the task's radius is wider.
+    """
+
+    region: float = 0.5
+
+    def fit(self, training: Training, matcher: Matcher, rng: np.random.Generator) -> CountedInformation:
+        candidates, sources = training.candidates, training.candidates[:, 0]
+        scores = matcher.best_matches(
+            training.pictures, candidates, training.pictures, training.radius
+        ).scores
+        thresholds, _ = best_thresholds(scores, training.labels, sources)
+        return CountedInformation.of(candidates[:, 1:], scores, thresholds, training.labels, sources)
+
+    def refine(
+        self, chosen: Ints, training: Training, matcher: Matcher, rng: np.random.Generator
+    ) -> Evidence:
+        sources, boxes = training.candidates[chosen, 0], training.candidates[chosen, 1:]
+        self.fragments = [
+            matcher.cut(training.pictures[s], box) for s, box in zip(sources, boxes, strict=True)
+        ]
+        widest = None
+        if training.radius is not None:
+            reach = np.maximum(
+                np.array(training.pictures[0].shape) * self.region // 2, training.radius
+            ).astype(int)
+            widest = np.hstack([boxes[:, :2] - reach, boxes[:, :2] + reach])
+        every_maps = matcher.score_maps(self.fragments, training.pictures, widest)
+        regions = [
+            learn_region(maps, tuple(box[:2]), training.labels, source)
+            for maps, box, source in zip(every_maps, boxes, sources, strict=True)
+        ]
+        self.regions = np.array([each.bounds for each in regions])
+        self.thresholds = np.array([each.threshold for each in regions])
+        self.bits = np.array([each.bits for each in regions])
+        scores = np.array([each.scores for each in regions])
+        self.weights = log_likelihood_ratios(scores > self.thresholds[:, None], training.labels, sources)
+        return self._evidence(without_own_source(scores, training.labels, sources).T)
+
+    def evidence(self, pictures: Sequence[Picture], matcher: Matcher) -> Evidence:
+        return self._evidence(matcher.find(self.fragments, pictures, self.regions).scores.T)
+
+    def _evidence(self, scores: Floats) -> Evidence:
+        found = scores > self.thresholds
+        return Evidence(np.ascontiguousarray(scores), found, (found * self.weights).astype(np.float32))
+
+    def exhibits(self) -> list[Exhibit]:
+        crops, places = [], []
+        for fragment, region, bits in zip(
+            self.fragments[:_SHOWN], self.regions.tolist(), self.bits, strict=False
+        ):
+            top, left, bottom, right = region
+            searched = Mark(
+                "region", top, left, bottom - top + fragment.box[2], right - left + fragment.box[3]
+            )
+            crops.append(Panel(fragment.source, f"{len(crops) + 1}: {bits:.2f} bits", crop=fragment.box))
+            places.append(Panel(fragment.source, str(len(crops)), (searched, Mark("box", *fragment.box))))
+        caption = (
+            "The first fragments chosen, with what each alone tells of the class on the training images. Below, each "
+            "is shown in the image that it was cut from, inside the region of interest that was learned for it."
+        )
+        return [Panels("Chosen fragments", caption, (tuple(crops), tuple(places)))]
+
+
+def log_likelihood_ratios(found: Floats, labels: Ints, sources: Ints) -> Floats:
+    """Eq. 22 for each row of ``(features, samples)``, with half a count added to each cell."""
+    counted = np.arange(len(labels)) != sources[:, None]
+    members, others = counted & (labels == 1), counted & (labels == 0)
+    hits, false_alarms = (
+        ((found & side).sum(axis=1) + 0.5) / (side.sum(axis=1) + 1) for side in (members, others)
+    )
+    return np.asarray(np.log(hits / false_alarms))

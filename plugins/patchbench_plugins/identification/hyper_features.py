@@ -1,0 +1,94 @@
+"""Hyper-features (§3.4 of Ferencz et al.): what is known of a patch from the query image alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from patchbench.arrays import Floats, Ints, Pixels
+from patchbench_plugins.similarities.grey import grey
+from patchbench_plugins.similarities.oriented import oriented_channels
+
+ENERGIES = tuple(f"energy{sign}{angle}" for sign in "+-" for angle in (0, 45, 90, 135))
+NAMES = ("x", "y", "intensity", "contrast", "brightness", *ENERGIES)
+_FARTHEST = 3
+"""In standard deviations. Beyond the training data, a cubic says anything."""
+
+
+def hyper_features(pixels: Pixels, boxes: Ints) -> Floats:
+    """``(patches, len(NAMES))``. Contrast and energies come as square roots, which evens out their long tails."""
+    image = grey(pixels)
+    means = box_means(np.dstack([image, image**2, oriented_channels(image)]), boxes)
+    y, x = ((boxes[:, :2] + boxes[:, 2:] / 2) / image.shape).T
+    contrast = np.sqrt(np.maximum(means[:, 1] - means[:, 0] ** 2, 0))
+    brightness = np.full(len(boxes), image.mean())
+    return np.column_stack([x, y, means[:, 0], np.sqrt(contrast), brightness, np.sqrt(np.abs(means[:, 2:]))])
+
+
+def box_means(planes: Floats, boxes: Ints) -> Floats:
+    """``(boxes, channels)`` from ``(height, width, channels)``."""
+    import cv2
+
+    sums = np.atleast_3d(cv2.integral(planes, sdepth=cv2.CV_64F))
+    top, left, height, width = boxes.T
+    bottom, right = top + height, left + width
+    inside = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+    return np.asarray(inside / (height * width)[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    mean: Floats
+    deviation: Floats
+
+    @classmethod
+    def of(cls, rows: Floats) -> "Scaler":
+        deviation = rows.std(axis=0)
+        return cls(rows.mean(axis=0), np.where(deviation > 1e-9, deviation, np.inf))
+
+    def __call__(self, rows: Floats) -> Floats:
+        return np.asarray((rows - self.mean) / self.deviation)
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """The paper's Z: a constant and some standardised monomials of the hyper-features."""
+
+    monomials: tuple[tuple[int, ...], ...]
+    """The hyper-features that each multiplies."""
+    features: Scaler
+    terms: Scaler
+
+    @classmethod
+    def chosen(cls, features: Floats, targets: list[Floats], count: int) -> "Expansion":
+        """The first `count` that LARS takes for each target, of the powers up to cubes and the cross terms.
+
+        A target is NaN where it is not known.
+        """
+        from sklearn.linear_model import lars_path_gram
+
+        columns = range(features.shape[1])
+        pool = [*((k,) * power for power in (1, 2, 3) for k in columns), *combinations(columns, 2)]
+        scaler = Scaler.of(features)
+        terms = _products(scaler(features), pool)
+        taken: dict[int, None] = {}
+        for target in targets:
+            known = ~np.isnan(target)
+            design = Scaler.of(terms[known])(terms[known])
+            # The ridge keeps collinear terms, as in a single row of patches, from ending the path.
+            gram = design.T @ design + 1e-6 * len(design) * np.eye(len(pool))
+            centred = (target[known] - target[known].mean()) / max(target[known].std(), 1e-9)
+            active = lars_path_gram(design.T @ centred, gram, n_samples=len(design), max_iter=count)[1]
+            taken |= dict.fromkeys(map(int, active))
+        return cls(tuple(pool[k] for k in taken), scaler, Scaler.of(terms[:, list(taken)]))
+
+    def __call__(self, features: Floats) -> Floats:
+        terms = self.terms(_products(self.features(features), self.monomials))
+        return np.column_stack([np.ones(len(features)), terms])
+
+
+def _products(standardised: Floats, monomials: Sequence[tuple[int, ...]]) -> Floats:
+    factors = np.column_stack([standardised.clip(-_FARTHEST, _FARTHEST), np.ones(len(standardised))]).T
+    first, second, third = np.array([(*each, -1, -1)[:3] for each in monomials], int).reshape(-1, 3).T
+    return np.asarray(factors[first] * factors[second] * factors[third]).T

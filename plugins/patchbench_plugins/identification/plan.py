@@ -1,0 +1,225 @@
+"""The graph of identification's stages, for one split."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from patchbench import Choice, Skip
+from patchbench.arrays import Ints
+from patchbench.contracts import PairMatcher, Pairs, Pipeline, Setup, answer_cell
+from patchbench.data import Dataset, Pairing, Split, pair_labels, pairing
+from patchbench.matching import learns
+from patchbench.stages import ImageStages, PictureStages, Stage, generator, inline, later, stage
+from patchbench_plugins.identification import steps
+from patchbench_plugins.identification.pairs import training_blocks, truths_of
+from patchbench_plugins.identification.showing import show_bi_patches
+
+# All three count bi-patches.
+_BLOCK = 1_000_000
+"""The most that one stage holds."""
+_SHARED_TABLE = 8_000_000
+"""Up to here, every pair of the data set is matched once, for all splits."""
+_SPLIT_TABLE = 32_000_000
+"""Up to here, a split's test pairs are matched once for all selectors. Beyond, each matches only what it chose."""
+_TIMED = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    size: tuple[int, int]
+    boxes: Ints
+    radius: int
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """Blocks of pairs, for training or for testing, as arguments of stages."""
+
+    blocks: list[Any]
+    matcher: Any
+    """It has the tables that cover them."""
+
+
+class IdentificationPlan:
+    def __init__(
+        self,
+        dataset: Dataset,
+        split: Split,
+        seed: int,
+        geometry: Geometry,
+        settings: Mapping[str, Any],
+        protocol: str,
+    ) -> None:
+        self.dataset, self.split, self.seed, self.geometry = dataset, split, seed, geometry
+        self.settings, self.protocol = settings, protocol
+        self.images = ImageStages(dataset, geometry.size)
+        self.test = pairing(dataset, split.test)
+        self.truths = truths_of(dataset, self.test)
+        self.training = training_blocks(dataset, split.train, generator(seed, "pairs"))
+        self.labels = [pair_labels(dataset, block.queries, block.gallery) for block in self.training]
+        self._flat_labels = np.concatenate([block.ravel() for block in self.labels])
+        # Cells share a stage by asking for it with the same choices.
+        self.pictures, self.fitted, self.weighed = (
+            cache(self._pictures),
+            cache(self._fitted),
+            cache(self._weighed),
+        )
+        self._tables, self._described = cache(self._match_all), cache(self._describe)
+        self._trained, self._tested = (
+            cache(partial(self._side, blocks=self.training)),
+            cache(self._test_sides),
+        )
+
+    def pipeline(self, setup: Setup) -> Pipeline:
+        patches = len(self.geometry.boxes)
+        budget = patches if setup.budget == "all" else setup.budget
+        if budget > patches:
+            raise Skip(f"A budget of {budget} exceeds the {patches} patches of a query.")
+        training, tests, timing, shown = self.weighed(setup.similarity, setup.model, setup.selector, budget)
+        answer = stage(
+            answer_cell,
+            blame=setup.classifier,
+            classifier=setup.classifier,
+            training=inline(steps.evidence_of, weighed=training),
+            labels=self._flat_labels,
+            tests=[later(inline(steps.evidence_of, weighed=block)) for block in tests],
+            shape=(len(self.test.queries), len(self.test.gallery)),
+            evidence_seconds=timing,
+            seed=self.seed,
+        )
+        of_model = stage(
+            steps.show_model, blame=setup.model, model=self.fitted(setup.similarity, setup.model)
+        )
+        return Pipeline(
+            answer, {shown: ("similarity", "model", "selector", "budget"), of_model: ("similarity", "model")}
+        )
+
+    def baseline(self, baseline: Choice) -> Pipeline:
+        trained = [self.dataset.samples[index] for index in self.split.train]
+        return Pipeline(
+            stage(
+                steps.identify_by_baseline,
+                blame=baseline,
+                baseline=baseline,
+                training=self.images.take(self.split.train),
+                identities=np.unique([each.identity or "" for each in trained], return_inverse=True)[1],
+                cameras=[each.camera for each in trained],
+                queries=self.images.take(self.test.queries),
+                gallery=self.images.take(self.test.gallery),
+                seed=self.seed,
+            )
+        )
+
+    def _pictures(self, similarity: Choice) -> PictureStages:
+        return PictureStages(self.images, similarity, self.split.train)
+
+    def _pairs(self, similarity: Choice, pairs: Pairing) -> Any:
+        pictures = self.pictures(similarity)
+        return inline(Pairs, queries=pictures.take(pairs.queries), gallery=pictures.take(pairs.gallery))
+
+    def _matcher(self, similarity: Choice, tables: Sequence[Stage] = ()) -> Any:
+        matcher, boxes, radius = self.pictures(similarity).matcher, self.geometry.boxes, self.geometry.radius
+        return inline(PairMatcher, matcher=matcher, boxes=boxes, radius=radius, tables=list(tables))
+
+    def _match_all(self, similarity: Choice) -> list[tuple[Pairing, Stage]]:
+        """Stages that match every patch of some pairs. Which pairs depends on the data alone, never on the grid."""
+        patches = len(self.geometry.boxes)
+        everyone = pairing(self.dataset, range(len(self.dataset.samples)))
+        if _count(everyone) * patches <= _SHARED_TABLE and not learns(similarity):
+            blocks = _in_blocks(everyone, _blocks_for(everyone, patches))
+        else:
+            tested = _count(self.test) * patches <= _SPLIT_TABLE
+            blocks = [
+                *self.training,
+                *(_in_blocks(self.test, _blocks_for(self.test, patches)) if tested else ()),
+            ]
+        tables = []
+        for block in blocks:
+            # Alone, a cell would match just its training pairs, and it is charged for those in full.
+            trained = sum(
+                np.isin(each.queries, block.queries).sum() * len(each.gallery) for each in self.training
+            )
+            pairs, matcher = self._pairs(similarity, block), self._matcher(similarity)
+            share = trained / _count(block)
+            tables.append(
+                (block, stage(steps.match_pairs, blame=similarity, share=share, pairs=pairs, matcher=matcher))
+            )
+        return tables
+
+    def _test_sides(self, similarity: Choice, count: int) -> list[Side]:
+        return [self._side(similarity, [block]) for block in _in_blocks(self.test, count)]
+
+    def _side(self, similarity: Choice, blocks: Sequence[Pairing]) -> Side:
+        queries = np.concatenate([block.queries for block in blocks])
+        tables = [table for block, table in self._tables(similarity) if np.isin(block.queries, queries).any()]
+        return Side([self._pairs(similarity, block) for block in blocks], self._matcher(similarity, tables))
+
+    def _fitted(self, similarity: Choice, model: Choice) -> Stage:
+        side = self._trained(similarity)
+        return stage(
+            steps.fit_model,
+            blame=model,
+            share=1,
+            model=model,
+            pairs=side.blocks,
+            labels=self.labels,
+            matcher=side.matcher,
+            seed=self.seed,
+        )
+
+    def _describe(self, similarity: Choice, model: Choice, side: Side, share: float) -> Stage:
+        fitted, matcher = self.fitted(similarity, model), self._matcher(similarity)
+        return stage(
+            steps.describe_queries,
+            blame=model,
+            share=share,
+            model=fitted,
+            blocks=side.blocks,
+            matcher=matcher,
+        )
+
+    def _weighed(
+        self, similarity: Choice, model: Choice, selector: Choice, budget: int
+    ) -> tuple[Stage, list[Stage], Stage, Stage]:
+        """The evidence of the training pairs, that of each block of test pairs, a query's time, and pictures."""
+        shared: dict[str, Any] = {
+            "model": self.fitted(similarity, model),
+            "selector": selector,
+            "budget": budget,
+        }
+        shared |= {"blame": model, "seed": self.seed}
+
+        def weigh(side: Side, share: float) -> Stage:
+            descriptions = self._described(similarity, model, side, share)
+            return stage(
+                steps.weigh_pairs,
+                share=share,
+                blocks=side.blocks,
+                descriptions=descriptions,
+                matcher=side.matcher,
+                **shared,
+            )
+
+        sides = self._tested(similarity, _blocks_for(self.test, budget))
+        tests = [weigh(side, 0) for side in sides]
+        timed = self._pairs(similarity, Pairing(self.test.queries[:_TIMED], self.test.gallery))
+        timing = stage(steps.time_queries, pairs=timed, matcher=self._matcher(similarity), **shared)
+        shown = stage(
+            show_bi_patches, blame=model, pairs=sides[0].blocks[0], weighed=tests[0], matcher=sides[0].matcher
+        )
+        return weigh(self._trained(similarity), 1), tests, timing, shown
+
+
+def _count(pairs: Pairing) -> int:
+    return len(pairs.queries) * len(pairs.gallery)
+
+
+def _blocks_for(pairs: Pairing, patches: int) -> int:
+    return min(-(-_count(pairs) * patches // _BLOCK), len(pairs.queries))
+
+
+def _in_blocks(pairs: Pairing, count: int) -> list[Pairing]:
+    return [Pairing(queries, pairs.gallery) for queries in np.array_split(pairs.queries, count)]
