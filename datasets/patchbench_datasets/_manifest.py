@@ -106,7 +106,7 @@ class _RowReader:
             and (asked := self.columns & {"camera", "view"})
         ):
             raise row.error(min(asked), "it is empty")
-        label, identity, camera, view, group, subset, sequence = map(cells.get, TEXTS)
+        label, identity, camera, view, group, subset, sequence = map(row.text, TEXTS)
         return Sample(
             name,
             source,
@@ -118,7 +118,7 @@ class _RowReader:
             split=self._split(row),
             subset=subset,
             sequence=sequence,
-            frame=_whole(row, "frame") if "frame" in cells else None,
+            frame=_whole(row, "frame") if _filled(row, ("frame",)) else None,
             crop=_box(row, CROP) if "x" in self.columns else None,
             landmarks={
                 part: (row.real(f"{part}_y"), row.real(f"{part}_x"))

@@ -30,8 +30,8 @@ class Row:
     """As a spreadsheet shows it, counting the header."""
     cells: dict[str, str]
     """Without the empty ones."""
-    decimal_comma: bool
-    """Whether the table has a number that can only be read so, such as ``8,25``."""
+    decimal: str
+    """The table's decimal mark, or both where nothing in it settles which."""
 
     @property
     def place(self) -> str:
@@ -40,17 +40,27 @@ class Row:
     def error(self, column: str, problem: str) -> DataError:
         return DataError(f"{self.place}, column {column}: {problem}.")
 
+    def text(self, column: str) -> str | None:
+        if (text := self.cells.get(column)) is None:
+            return None
+        if re.search(r"[\x00-\x08\x0e-\x1b\x7f]", text):
+            raise self.error(column, f"{text!r} holds a control character")
+        return " ".join(text.split())
+
     def real(self, column: str) -> float:
-        """A number with a decimal point or comma. Alone, ``1,234`` could be either of two."""
-        text = self.cells.get(column, "").replace("−", "-")
-        if not self.decimal_comma and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
-            raise self.error(
-                column, f"{text!r} is ambiguous; write {text.replace(',', '')} or {text.replace(',', '.')}"
-            )
+        """A number with a decimal point or comma, and any separator of thousands."""
+        given = self.cells.get(column, "")
+        text = unicodedata.normalize("NFKC", given).replace("−", "-")
+        if grouped := re.fullmatch(r"[+-]?[1-9]\d{0,2}([ '’.,])\d{3}(?!\1)([.,]\d+)?", text):
+            plain = text.replace(grouped[1], "")
+            if grouped[2] or grouped[1] not in self.decimal:
+                text = plain
+            elif len(self.decimal) > 1:
+                raise self.error(column, f"{given!r} is ambiguous; write {plain} or {text}0")
         if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", text):
-            raise self.error(column, f"expected a number, got {text!r}" if text else "the number is missing")
+            raise self.error(column, f"expected a number, got {given!r}" if text else "the number is missing")
         if abs(value := float(text.replace(",", "."))) > 1e15:
-            raise self.error(column, f"{text!r} is too large")
+            raise self.error(column, f"{given!r} is too large")
         return value
 
 
@@ -86,10 +96,9 @@ def column_name(cell: str) -> str:
 def _rows(path: Path, text: str, delimiter: str, header: int, columns: list[str]) -> Iterator[Row]:
     records = islice(_records(path, text, delimiter, strict=True), header - 1, None)
     titles = [cell.strip() for cell in next(records)[1]]
-    edge = f'[{re.escape(delimiter)}"\r\n]' if delimiter != "," else '"'
-    decimal_comma = re.search(rf"{edge}-?\d+,(\d\d?|\d{{4,}})({edge}|$)", text) is not None
+    decimal = _decimal_mark(text, delimiter)
     for number, record in records:
-        cells = [unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff") for cell in record]
+        cells = [unicodedata.normalize("NFC", cell).strip("\0\u200b\ufeff").strip() for cell in record]
         if not any(cells) or cells == titles:
             continue
         if extra := [cell for cell in cells[len(columns) :] if cell]:
@@ -98,7 +107,22 @@ def _rows(path: Path, text: str, delimiter: str, header: int, columns: list[str]
                 f"Put quotes round a value that holds {delimiter!r}."
             )
         filled = {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}
-        yield Row(path.name, number, filled, decimal_comma)
+        yield Row(path.name, number, filled, decimal)
+
+
+def _decimal_mark(text: str, delimiter: str) -> str:
+    """``8,25`` anywhere shows how to read ``1,250``. Without such a number, a point is taken as decimal
+    unless commas in numbers, or semicolons between them, speak against it.
+    """
+
+    def holds(mark: str, number: str) -> bool:
+        edge = '"' if mark == delimiter else rf'[{re.escape(delimiter)}"\s]'
+        return re.search(rf"{edge}-?({number})({edge}|$)", text) is not None
+
+    for mark in ",.":
+        if holds(mark, rf"\d+[{mark}](\d\d?|\d{{4,}})|0[{mark}]\d+"):
+            return mark
+    return ",." if delimiter == ";" or holds(",", r"\d+,\d{3}") else "."
 
 
 def _records(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:

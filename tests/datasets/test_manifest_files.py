@@ -87,7 +87,8 @@ def test_absolute_paths_are_not_shown(manifest, tmp_path):
         ("path,label\nin/é.png,car".encode("cp1252"), "row 2: this is not UTF-8"),
         (CLEAN.replace(",40,", ",4o,"), "row 2, column width: expected a number, got '4o'"),
         (CLEAN.replace(",40,", ",0.4,"), "row 2, column width: .* in pixels"),
-        (CLEAN.replace(",40,", ',"1,040",'), "row 2, column width: '1,040' is ambiguous"),
+        ("path;label;frame\nin/a.png;car;1.040", "row 2, column frame: '1.040' is ambiguous"),
+        ("path,label\nin/a.png,\x1b[1mcar", "row 2, column label: .* control character"),
         (CLEAN.replace("8.25", ""), "row 2, column left_eye_y: the number is missing"),
         (CLEAN.replace("NA,1", "NA,"), "row 4, column camera: it is empty"),
     ],
@@ -97,9 +98,18 @@ def test_errors_give_the_row_and_the_column(manifest, text, message):
         manifest(text)
 
 
-def test_three_decimals_after_a_comma_are_read_where_the_file_shows_its_habit(manifest):
-    dataset = manifest("path;label;eye_x;eye_y\nin/a.png;a;10,125;8,25")
-    assert dataset.samples[0].landmarks == {"eye": (8.25, 10.125)}
+@pytest.mark.parametrize(
+    ("cells", "x"),
+    [
+        ("10,125;8,25", 10.125),
+        ("1.125;8,25", 1125),
+        ("1.125;8.25", 1.125),
+        ("1,125;8.25", 1125),
+        ("1 125,5;8", 1125.5),
+    ],
+)
+def test_the_rest_of_the_file_settles_what_three_digits_mean(manifest, cells, x):
+    assert manifest(f"path;label;eye_x;eye_y\nin/a.png;a;{cells}").samples[0].landmarks["eye"][1] == x
 
 
 def test_a_misspelt_column_is_a_warning(manifest):

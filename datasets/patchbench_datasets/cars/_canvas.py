@@ -61,7 +61,7 @@ def clouds(
 
 
 def _fixed(points: Points) -> Ints:
-    return (np.asarray(points) * 2**_BITS).round().astype(np.int32)
+    return np.asarray(np.rint(np.multiply(points, 2**_BITS)), np.int32)
 
 
 def _opaque(colour: Colour) -> tuple[float, ...]:

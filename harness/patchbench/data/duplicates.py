@@ -47,7 +47,7 @@ def components(count: int, pairs: Ints) -> Ints:
     while True:
         first, second = root[pairs].T
         if np.array_equal(first, second):
-            return np.unique(root, return_inverse=True)[1]
+            return np.asarray(np.unique(root, return_inverse=True)[1])
         np.minimum.at(root, np.maximum(first, second), np.minimum(first, second))
         while not np.array_equal(root[root], root):
             root = root[root]

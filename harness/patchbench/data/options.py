@@ -78,7 +78,7 @@ def _crops(dataset: Dataset, wanted: Any) -> dict[str | None, Box]:
     elif isinstance(wanted, list | tuple) and all(isinstance(each, list | tuple) for each in wanted):
         entries = list(wanted)
     else:
-        entries = [wanted if isinstance(wanted, list | tuple) else ()]
+        entries = [tuple(wanted) if isinstance(wanted, list | tuple) else ()]
     crops: dict[str | None, Box] = {}
     for entry in entries:
         if len(entry) not in (4, 5) or any(type(n) is not int for n in entry[-4:]) or min(entry[-2:]) < 1:

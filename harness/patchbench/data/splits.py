@@ -114,7 +114,8 @@ def _given(dataset: Dataset, pool: Bools) -> Bools | None:
     given = [each.split for each, used in zip(dataset.samples, pool, strict=True) if used]
     if "train" not in given or set(given) <= {"train", None}:
         return None
-    return pool & np.array([each.split in ("train", None) for each in dataset.samples])
+    train: Bools = pool & np.array([each.split in ("train", None) for each in dataset.samples])
+    return train
 
 
 def _matched(dataset: Dataset, identities: Ints, chosen: Bools) -> set[int]:
