@@ -1,10 +1,21 @@
 """The entry point, through which this package registers as any other would."""
 
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import patchbench
+
+if TYPE_CHECKING:
+    from patchbench.results import Run
 
 
 @patchbench.hookimpl
 def patchbench_collect(module: ModuleType) -> list[patchbench.Plugin]:
     return patchbench.plugins_in("patchbench_reports") if module.__name__ == __name__ else []
+
+
+@patchbench.hookimpl
+def patchbench_render(run: "Run", sections: list[patchbench.Plugin], options: dict[str, object]) -> str:
+    from patchbench_reports._page import page
+
+    return page(run, sections, options)

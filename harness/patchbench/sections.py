@@ -1,0 +1,66 @@
+"""What a section of the report is given, and what it may return.
+
+A section is a function. It names what it needs, as a test names its fixtures, and returns or yields blocks::
+
+    @patchbench.section(title="Podium", order=25)
+    def podium(ranking):
+        rows = tuple((each.name, str(each.score)) for each in ranking.standings[:3])
+        yield Table("The first three", "With 95% intervals.", ("Combination", ranking.metric.title), rows)
+
+``run``
+    The whole `Run`. A section that takes nothing else is drawn once, below the leaderboards.
+``board``
+    A `Leaderboard`. The section is drawn for each task, data set and target.
+``ranking``
+    That leaderboard's `Ranking` by the metric that the report was asked to decide by.
+
+A block is an exhibit of `patchbench.exhibits`, a string for a paragraph, or one of the classes below. The report
+draws it, and all its text stays text. A panel's image may be a sample's index only in a section that takes
+``board`` or ``ranking``. In a table, the cells ``holds``, ``fails`` and ``undecided`` are set off by a sign.
+
+A section that returns nothing is left out, heading and all. One that raises costs only itself, and the page says
+so. Sections are drawn by rising `order`: the built-in ones run from 10 to 90, and the default is 100.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from patchbench.exhibits import Exhibit
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A paragraph that the reader must not miss."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """A command or a traceback, with its spaces and lines kept."""
+
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """Blocks that stay closed under `title` until the reader opens them."""
+
+    title: str
+    blocks: "Iterable[Block]"
+
+
+@dataclass(frozen=True, eq=False)
+class Menu:
+    """Alternatives, of which the reader sees one at a time.
+
+    Put the most useful first. They are drawn in order until the menu has had its share of the page, which then says
+    how many it left out, so give a function for an alternative that is slow to make.
+    """
+
+    label: str
+    options: "Mapping[str, Iterable[Block] | Callable[[], Iterable[Block]]]"
+
+
+Block: TypeAlias = str | Exhibit | Caution | Verbatim | Folded | Menu
