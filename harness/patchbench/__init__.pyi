@@ -18,6 +18,7 @@ from .registry.declare import selector as selector
 from .registry.declare import similarity as similarity
 from .registry.declare import task as task
 from .registry.hookspecs import hookimpl as hookimpl
+from .registry.plugin import Broken as Broken
 from .registry.plugin import Choice as Choice
 from .registry.plugin import Plugin as Plugin
 from .registry.scanning import plugins_in as plugins_in

@@ -12,11 +12,13 @@ A section is a function. It names what it needs, as a test names its fixtures, a
 ``board``
     A `Leaderboard`. The section is drawn for each task, data set and target.
 ``ranking``
-    That leaderboard's `Ranking` by the metric that the report was asked to decide by.
+    A `Ranking` of that leaderboard. The section is drawn for each metric, and the reader sees the one that decides.
+``metric``
+    The name of the metric that the leaderboard opens with, for a section that is too large to draw for each.
 
 A block is an exhibit of `patchbench.exhibits`, a string for a paragraph, or one of the classes below. The report
-draws it, and all its text stays text. A panel's image may be a sample's index only in a section that takes
-``board`` or ``ranking``. In a table, the cells ``holds``, ``fails`` and ``undecided`` are set off by a sign.
+draws it, and all its text stays text. A panel's image may be a sample's index only in a section that is
+drawn for a leaderboard. In a table, the cells ``holds``, ``fails`` and ``undecided`` are set off by a sign.
 
 A section that returns nothing is left out, heading and all. One that raises costs only itself, and the page says
 so. Sections are drawn by rising `order`: the built-in ones run from 10 to 90, and the default is 100.

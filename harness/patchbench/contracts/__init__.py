@@ -11,6 +11,7 @@ from patchbench.contracts.identification import (
     Pairs,
     PairTable,
 )
+from patchbench.contracts.responses import Responses
 from patchbench.contracts.selection import Information, Selection, select
 from patchbench.contracts.tasks import Answer, Budget, Pipeline, Plan, Setup, Task
 
@@ -30,6 +31,7 @@ __all__ = [
     "Pairs",
     "Pipeline",
     "Plan",
+    "Responses",
     "Selection",
     "Setup",
     "Task",

@@ -12,7 +12,7 @@ from pathlib import Path
 from patchbench.planning.packages import Installed, Package
 from patchbench.planning.syntax import Statement, statements, used_by
 from patchbench.registry.scanning import declared
-from patchbench.running.sources import Source
+from patchbench.running.sources import Scope, Source
 
 HARNESS = "patchbench"
 
@@ -28,13 +28,12 @@ def digest_of(*parts: str | bytes) -> str:
 
 @dataclass(frozen=True)
 class Code:
-    modules: frozenset[tuple[str, str]] = frozenset()
-    """The name and digest of each local module."""
+    modules: frozenset[Scope] = frozenset()
     packages: frozenset[Package] = frozenset()
 
     @cached_property
     def digest(self) -> str:
-        own = sorted(name + digest for name, digest in self.modules)
+        own = sorted(scope.module + scope.digest for scope in self.modules)
         return digest_of(*own, *sorted(package.digest for package in self.packages))
 
     def __or__(self, other: "Code") -> "Code":
@@ -66,7 +65,7 @@ class CodeReader:
             if "cli" not in path.relative_to(root).parts
         )
         libraries = self._installed.with_requirements(["numpy", "numba", "opencv-python-headless", "scipy"])
-        return Code(frozenset([(HARNESS, digest_of(sys.version, *texts))]), libraries)
+        return Code(frozenset([Scope(HARNESS, digest_of(sys.version, *texts))]), libraries)
 
     def _of_module(self, name: str) -> Code:
         return self._closure([name])
@@ -78,7 +77,9 @@ class CodeReader:
         plugins = [key for key, value in vars(sys.modules[module]).items() if declared(value)]
         kept = used_by(name, whole, plugins)
         imports = [module.rpartition(".")[0], *(imported for each in kept for imported in each.imports)]
-        return Code(frozenset([(module, digest_of(*(each.text for each in kept)))])) | self._closure(imports)
+        unused = frozenset(each.defines for each in whole if each.defines and each not in kept)
+        scope = Scope(module, digest_of(*(each.text for each in kept)), unused)
+        return Code(frozenset([scope])) | self._closure(imports)
 
     def _closure(self, names: Iterable[str]) -> Code:
         modules: dict[str, str] = {}
@@ -99,7 +100,9 @@ class CodeReader:
                 pending.extend(imported for each in found for imported in each.imports)
             elif (spec := self._spec(name)) and spec.origin and spec.has_location:
                 modules[name] = digest_of(Path(spec.origin).read_bytes())
-        return Code(frozenset(modules.items()), self._installed.with_requirements(packages))
+        return Code(
+            frozenset(Scope(*each) for each in modules.items()), self._installed.with_requirements(packages)
+        )
 
     def _is_local(self, name: str) -> bool:
         top = name.partition(".")[0]

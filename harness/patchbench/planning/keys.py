@@ -12,7 +12,7 @@ import numpy as np
 
 from patchbench.planning.code import Code, CodeReader, digest_of
 from patchbench.registry.plugin import Choice
-from patchbench.running.sources import file_digest
+from patchbench.running.sources import Scope, file_digest
 from patchbench.stages.graph import Inline, Keyed, Later, Stage
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
@@ -25,7 +25,7 @@ class Keys:
         # Each value is kept with its digest, so that its id is not reused.
         self._known: dict[int, tuple[Any, str, frozenset[Code]]] = {}
         self._gathering: list[set[Code]] = [set()]
-        self._modules: dict[frozenset[Code], frozenset[str]] = {}
+        self._modules: dict[frozenset[Code], frozenset[Scope]] = {}
 
     def of(self, value: Any) -> str:
         if type(value) in _PLAIN:
@@ -49,10 +49,10 @@ class Keys:
             total |= code
         return total
 
-    def modules(self, stage: Stage) -> frozenset[str]:
+    def modules(self, stage: Stage) -> frozenset[Scope]:
         codes = self._codes(stage)
         if codes not in self._modules:
-            self._modules[codes] = frozenset(name for code in codes for name, _ in code.modules)
+            self._modules[codes] = frozenset(scope for code in codes for scope in code.modules)
         return self._modules[codes]
 
     def _codes(self, value: Any) -> frozenset[Code]:
@@ -98,7 +98,7 @@ class Keys:
     def _object_parts(self, value: Any) -> Iterator[str | bytes]:
         """For what no file describes: a definition in a notebook or a script, or an instance."""
         if isinstance(value, FunctionType | type):
-            yield self._use(Code(frozenset([(value.__module__, "")])))
+            yield self._use(Code(frozenset([Scope(value.__module__, "")])))
         if isinstance(value, FunctionType):
             used = {
                 name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__

@@ -8,7 +8,7 @@ import numpy as np
 
 from patchbench.contracts import Answer, Pipeline, Plan, Setup, Task
 from patchbench.data import Dataset, Split, open_dataset
-from patchbench.errors import DataError, Skip, UsageError
+from patchbench.errors import DataError, Skip, UsageError, unknown_name
 from patchbench.evaluation import Measurement, Truth, measure
 from patchbench.planning.experiment import Experiment
 from patchbench.planning.grids import Entry, Grid, Resolver, check_size
@@ -79,6 +79,10 @@ class Planner:
 
     def problems(self) -> list[PlannedProblem]:
         wanted = self._suited()
+        known = [dataset.name for _, dataset in self._opened]
+        for name in (name for rule in self._experiment.exclude for name in rule.dataset or ()):
+            if name not in known:
+                raise unknown_name("data set to exclude", str(name), known)
         splits = self._experiment.splits or DEFAULT_SPLITS
         check_size(sum(len(entries) * len(names) * splits for names, entries in wanted.values()))
         problems = [

@@ -58,11 +58,10 @@ def command(file: Path | None, asked: Experiment) -> str:
 def _spelling(item: Any) -> str:
     if isinstance(item, str | int | float | os.PathLike):
         return str(item)
-    parameters = dict(item) if isinstance(item, Mapping) else {"name": item}
-    name = parameters.pop("name", "")
-    if isinstance(name, Choice):
-        name, parameters = name.plugin.name, {**name.parameters, **parameters}
-    return format_name(
-        str(name if isinstance(name, os.PathLike) else getattr(declared(name) or name, "name", name)),
-        parameters,
-    )
+    parameters: dict[str, Any] = dict(item) if isinstance(item, Mapping) else {"name": item}
+    named = parameters.pop("name", "")
+    if isinstance(named, Choice):
+        return format_name(named.plugin.name, {**named.parameters, **parameters})
+    if not isinstance(named, str | os.PathLike):
+        named = getattr(declared(named) or named, "name", named)
+    return format_name(str(named), parameters)

@@ -80,7 +80,7 @@ def _remote_runner(versions: dict[str, str]) -> Callable[[bytes, str], Outcome |
 
         import distributed
 
-        worker = distributed.get_worker()
+        worker: Any = distributed.get_worker()
         if getattr(worker, "patchbench_session", None) != session:
             who = f"The Dask worker {worker.address}"
             for name, wanted in versions.items():

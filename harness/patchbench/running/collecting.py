@@ -100,10 +100,8 @@ class Collector:
 
     def _digest(self, choice: Choice) -> str:
         """Of its own code alone where that is in files, so that it is the same on every machine."""
-        modules = self._keys.code(choice).modules
-        if any(not digest for _, digest in modules):
-            return self._keys.of(choice)
-        return digest_of(*sorted(digest for _, digest in modules))
+        digests = sorted(scope.digest for scope in self._keys.code(choice).modules)
+        return digest_of(*digests) if digests and all(digests) else self._keys.of(choice)
 
 
 def choices_in(problems: Iterable[PlannedProblem]) -> list[Choice]:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from patchbench.errors import DataError, PluginError, Skip
-from patchbench.running.sources import Source, files_read_by
+from patchbench.running.sources import Scope, Source, files_read_by
 from patchbench.running.store import Provenance, Store
 from patchbench.stages import Stopwatch
 from patchbench.stages.graph import Inline, Keyed, Later
@@ -39,7 +39,7 @@ class Job:
     key: str
     call: bytes
     """A pickled `Inline`. Only the process that runs it may open it, for opening it imports plugins."""
-    modules: frozenset[str]
+    modules: frozenset[Scope]
     """The local modules that it may run."""
     inherited: Provenance
     session: Path

@@ -12,14 +12,15 @@ import os
 import site
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
-_files_read: dict[str, dict[str, str]] = defaultdict(dict)
+_files_read: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+"""For each module and top-level definition in it."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,16 @@ class Source:
     text: bytes
 
 
-class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+@dataclass(frozen=True)
+class Scope:
+    """A local module that a stage may run, less the definitions that it cannot reach."""
+
+    module: str
+    digest: str
+    unused: frozenset[str] = field(default=frozenset(), compare=False)
+
+
+class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self._sources = sources
         self._texts = {source.path: source.text for source in sources.values()}
@@ -64,18 +74,24 @@ def note_files_read(sources: Mapping[str, Source], cache: Path) -> None:
             return
         frame: FrameType | None = sys._getframe(1)
         while frame and frame.f_code is not file_digest.__code__:
-            if (module := frame.f_globals.get("__name__")) in sources or module == "__main__":
-                if str(path) not in _files_read[module]:
-                    _files_read[module][str(path)] = file_digest(str(path))
+            if (module := frame.f_globals.get("__name__", "")) in sources or module == "__main__":
+                read = _files_read[module, frame.f_code.co_qualname.partition(".")[0]]
+                if str(path) not in read:
+                    read[str(path)] = file_digest(str(path))
                 return
             frame = frame.f_back
 
     sys.addaudithook(audit)
 
 
-def files_read_by(modules: Iterable[str]) -> dict[str, str]:
-    """All that these modules have read in this process, for a module may keep what an earlier stage read."""
-    return {path: digest for module in modules for path, digest in _files_read.get(module, {}).items()}
+def files_read_by(scopes: Collection[Scope]) -> dict[str, str]:
+    """All that this code has ever read in this process, for it may have kept what an earlier stage read."""
+    return {
+        path: digest
+        for (module, definition), read in _files_read.items()
+        if any(scope.module == module and definition not in scope.unused for scope in scopes)
+        for path, digest in read.items()
+    }
 
 
 def file_digest(path: str) -> str:

@@ -7,7 +7,6 @@ so workers share their pages and no plugin can alter what another cell reads.
 import mmap
 import os
 import pickle
-import struct
 import uuid
 import zlib
 from collections.abc import Mapping
@@ -18,7 +17,7 @@ from typing import Any
 import cloudpickle
 
 _ALIGNMENT = 64
-_TRAILER = struct.Struct("<QI")  # Where the index starts, and the checksum of all before the trailer.
+_START, _CHECKSUM = 8, 4  # The bytes that end a file: where its index starts, and a checksum of all before.
 _SMALL = 1 << 16  # A map holds a file descriptor, which is too dear for a small entry.
 
 
@@ -53,8 +52,8 @@ class Store:
                     for piece in (part, bytes(-len(part) % _ALIGNMENT)):
                         end += file.write(piece)
                         checksum = zlib.crc32(piece, checksum)
-                index = pickle.dumps((spans, provenance))
-                file.write(index + _TRAILER.pack(end, zlib.crc32(index, checksum)))
+                index = pickle.dumps((spans, provenance)) + end.to_bytes(_START)
+                file.write(index + zlib.crc32(index, checksum).to_bytes(_CHECKSUM))
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -69,10 +68,11 @@ class Store:
         try:
             os.utime(self.path(key))
             content = self._content(key)
-            _, checksum = _TRAILER.unpack(content[-_TRAILER.size :])
-        except (OSError, struct.error):
+        except OSError:
             return None
-        whole = zlib.crc32(content[: -_TRAILER.size], zlib.crc32(key.encode())) == checksum
+        whole = zlib.crc32(content[:-_CHECKSUM], zlib.crc32(key.encode())) == int.from_bytes(
+            content[-_CHECKSUM:]
+        )
         return _index(content)[1] if whole else None
 
     def _content(self, key: str) -> memoryview:
@@ -83,6 +83,6 @@ class Store:
 
 
 def _index(content: memoryview) -> tuple[list[tuple[int, int]], Provenance]:
-    start, _ = _TRAILER.unpack(content[-_TRAILER.size :])
-    spans, provenance = pickle.loads(content[start : -_TRAILER.size])
+    start = int.from_bytes(content[-_START - _CHECKSUM : -_CHECKSUM])
+    spans, provenance = pickle.loads(content[start:])
     return spans, provenance

@@ -13,7 +13,7 @@ from patchbench.arrays import Floats, Ints
 from patchbench.matching import compiled
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _ones(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 

@@ -68,15 +68,13 @@ class Holistic:
 
     def exhibits(self) -> list[Exhibit]:
         crops, places = [], []
-        for fragment, region, bits in zip(
-            self.fragments[:_SHOWN], self.regions.tolist(), self.bits, strict=False
-        ):
-            top, left, bottom, right = region
+        for k, fragment in enumerate(self.fragments[:_SHOWN]):
+            top, left, bottom, right = self.regions[k].tolist()
             searched = Mark(
                 "region", top, left, bottom - top + fragment.box[2], right - left + fragment.box[3]
             )
-            crops.append(Panel(fragment.source, f"{len(crops) + 1}: {bits:.2f} bits", crop=fragment.box))
-            places.append(Panel(fragment.source, str(len(crops)), (searched, Mark("box", *fragment.box))))
+            crops.append(Panel(fragment.source, f"{k + 1}: {self.bits[k]:.2f} bits", crop=fragment.box))
+            places.append(Panel(fragment.source, str(k + 1), (searched, Mark("box", *fragment.box))))
         caption = (
             "The first fragments chosen, with what each alone tells of the class on the training images. Below, each "
             "is shown in the image that it was cut from, inside the region of interest that was learned for it."

@@ -40,7 +40,8 @@ def learn_region(maps: ScoreMaps, place: tuple[int, int], labels: Ints, source: 
 def _nested_maxima(scores: Floats, offsets: Ints) -> tuple[Floats, list[tuple[int, int]]]:
     """Maxima along axis 1 over ever wider spans about offset 0, with each span's first and last index."""
     distance = np.abs(offsets)
-    spans, maxima = [], []
+    spans: list[tuple[int, int]] = []
+    maxima = []
     for reach in np.unique(np.maximum((_SHARES * distance.max()).round(), distance.min())):
         first, last = np.flatnonzero(distance <= reach)[[0, -1]].tolist()
         if not spans:

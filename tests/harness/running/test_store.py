@@ -1,0 +1,56 @@
+import os
+
+import numpy as np
+import pytest
+
+from patchbench.running.cache import entries, lease, prune
+from patchbench.running.store import Provenance, Store
+
+PROVENANCE = Provenance({"key": 1.5}, {})
+
+
+@pytest.mark.parametrize("size", [0, 3, 100_000])
+def test_arrays_come_back_equal_aligned_and_beyond_alteration(tmp_path, size):
+    store, array = Store(tmp_path), np.arange(size * 2.0).reshape(-1, 2)
+    store.write("key", {"rows": array, "columns": array.T}, PROVENANCE)
+    found = store.read("key")
+    assert store.verified("key") == PROVENANCE
+    np.testing.assert_array_equal(found["columns"], array.T)
+    assert found["rows"].flags.aligned
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        found["rows"].setflags(write=True)
+
+
+def test_any_damaged_byte_is_noticed(tmp_path):
+    store = Store(tmp_path)
+    store.write("key", np.arange(5), PROVENANCE)
+    whole = store.path("key").read_bytes()
+    for place in range(len(whole)):
+        store.path("key").write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        assert store.verified("key") is None
+
+
+def test_an_entry_under_another_key_is_not_taken(tmp_path):
+    store = Store(tmp_path)
+    store.write("key", 1, PROVENANCE)
+    store.path("key").rename(store.path("keys"))
+    assert store.verified("keys") is None
+
+
+def test_pruning_takes_the_least_recently_used_and_spares_a_run_in_progress(tmp_path):
+    store = Store(tmp_path / "stages")
+    for age, key in enumerate(["aa", "bb", "cc", "dd"]):
+        store.write(key, 1, PROVENANCE)
+        os.utime(store.path(key), (age, age))
+
+    def left():
+        return sorted(entry.path[-2:] for entry in entries(tmp_path))
+
+    with lease(tmp_path):
+        store.verified("aa")
+        prune(tmp_path, 3 * entries(tmp_path)[0].size)
+        assert left() == ["aa", "cc", "dd"]
+        prune(tmp_path, 0)
+        assert left() == ["aa"]
+    prune(tmp_path, 0)
+    assert left() == []
