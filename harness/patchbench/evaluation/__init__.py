@@ -1,6 +1,6 @@
 """From raw scores to metrics, intervals and comparisons."""
 
-from patchbench.evaluation.choosing import optimism, pairs, tied_with_best
+from patchbench.evaluation.choosing import pairs, quotable, tied_with_best
 from patchbench.evaluation.curves import GRIDS, cmc_curve, precision_recall_curve, roc_curve
 from patchbench.evaluation.intervals import ALPHA, Design, Interval, paired_interval
 from patchbench.evaluation.jackknife import FOLDS
@@ -26,10 +26,10 @@ __all__ = [
     "cmc_curve",
     "measure",
     "metric_info",
-    "optimism",
     "paired_interval",
     "pairs",
     "precision_recall_curve",
+    "quotable",
     "roc_curve",
     "tied_with_best",
 ]

@@ -1,11 +1,11 @@
-"""Choosing the best of many estimates without being fooled by the choice. Higher is better throughout."""
+"""Choosing the best of many estimates without being fooled by the choice. Higher values are better."""
 
 from functools import cache
 
 import numpy as np
 
 from patchbench.arrays import Bools, Floats
-from patchbench.evaluation.intervals import ALPHA, Design
+from patchbench.evaluation.intervals import ALPHA, Design, Interval
 from patchbench.evaluation.jackknife import FOLDS
 
 _RESAMPLES = 400
@@ -33,6 +33,18 @@ def tied_with_best(design: Design, vectors: Floats) -> Bools:
 
 def pairs(count: int) -> int:
     return max(1, count * (count - 1) // 2)
+
+
+def quotable(design: Design, vectors: Floats, sign: int, fractions: bool) -> Interval:
+    """The best of `vectors` less its `optimism`. `sign` is -1 where lower is better.
+
+    The correction is an estimate too, so its own size is added to the interval, in quadrature.
+    """
+    vector, excess = vectors[(sign * vectors[:, 0]).argmax()].copy(), optimism(design, sign * vectors)
+    vector[0] -= sign * excess
+    value, low, high = design.fraction_intervals(vector) if fractions else design.intervals(vector)
+    ends = np.array([value, value - np.hypot(value - low, excess), value + np.hypot(high - value, excess)])
+    return Interval(*(ends.clip(0, 1) if fractions else ends).tolist())
 
 
 def optimism(design: Design, vectors: Floats) -> float:

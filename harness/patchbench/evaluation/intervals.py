@@ -130,6 +130,8 @@ class Design:
         step = np.where(spread > 1e-12, half**2 / np.maximum(spread, 1e-12), 1.96**2 / max(self.units, 1))
         centre, reach = value + step / 2, np.sqrt(step * spread + step**2 / 4)
         low, high = (centre - reach) / (1 + step), (centre + reach) / (1 + step)
+        correction = 0.5 / max(self.units, 1)  # For continuity: half a unit more, wrong or right.
+        low, high = low * (1 - correction), high + (1 - high) * correction
         return np.stack([value, np.clip(low, 0, value), np.clip(high, value, 1)], -1)
 
     def ratio(self, numerator: Floats, denominator: Floats) -> Interval:

@@ -2,6 +2,9 @@
 
 Only the scores of positives matter as thresholds. So negatives are never sorted, only counted into the
 gaps between those, and memory follows the number of positives, not the number of pairs.
+
+A point read off the ROC jumps from step to step, which misleads a jackknife. So its replicates keep the
+threshold where it is, and follow the curve's slope, taken over two standard errors on either side.
 """
 
 from dataclasses import dataclass
@@ -67,11 +70,15 @@ class Roc:
 
     def equal_error_rate(self) -> Floats:
         """Where misses are as frequent as false alarms, with straight lines between the corners."""
-        excess = self.false_alarm_rate + self.recall - 1
-        after, each = (excess >= 0).argmax(0), np.arange(excess.shape[1])
-        low, high = excess[after - 1, each], excess[after, each]
-        start, end = self.false_alarm_rate[after - 1, each], self.false_alarm_rate[after, each]
-        return np.asarray(start + (end - start) * low / (low - high))
+        rates, recalls = self.false_alarm_rate, self.recall
+        excess = rates[:, 0] + recalls[:, 0] - 1
+        after = int((excess >= 0).argmax())
+        share = excess[after - 1] / (excess[after - 1] - excess[after])
+        rate, recall = ((1 - share) * each[after - 1] + share * each[after] for each in (rates, recalls))
+        reach = 2 * np.sqrt(rate[0] * (1 - rate[0]) * (1 / self.hits[-1, 0] + 1 / self.false_alarms[-1, 0]))
+        low, high = np.interp([-reach, reach], excess, recalls[:, 0])
+        steepness = (high - low) / (2 * reach) if reach else 0.5
+        return np.asarray(rate[0] + steepness * (rate - rate[0]) - (1 - steepness) * (recall - recall[0]))
 
     def average_precision(self) -> Floats:
         """The mean of the precision at each positive: the step sum, with no interpolation."""
@@ -87,8 +94,16 @@ class Roc:
 
     def recall_at(self, false_alarm_rate: float) -> Floats:
         """The recall of the best threshold that does not exceed the rate."""
-        allowed = self.false_alarm_rate <= false_alarm_rate * (1 + 1e-12)
-        return np.where(self.false_alarms[-1] > 0, (self.recall * allowed).max(0), np.nan)
+        rates, recalls = self.false_alarm_rate, self.recall
+        reach = 2 * np.sqrt(false_alarm_rate * (1 - false_alarm_rate) / self.false_alarms[-1, 0])
+        window = np.clip(false_alarm_rate + np.array([-reach, 0, reach]), 0, 1)
+        low, at, high = np.searchsorted(rates[:, 0], window * (1 + 1e-12), "right") - 1
+        slope = (recalls[high, 0] - recalls[low, 0]) / (window[2] - window[0])
+        # The threshold could fall as far as the rate allows: part of the way to the next corner.
+        beyond = min(at + 1, len(rates) - 1)
+        share = (false_alarm_rate - rates[at, 0]) / (rates[beyond, 0] - rates[at, 0]) if beyond > at else 0
+        rate = (1 - share) * rates[at] + share * rates[beyond]
+        return np.asarray(recalls[at] - slope * (rate - rate[0]))
 
 
 def _or_nan(counts: Ints) -> Floats:

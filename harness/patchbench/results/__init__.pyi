@@ -1,5 +1,12 @@
 from .changes import differences as differences
 from .effects import Effect as Effect
+from .exporting import prediction_lines as prediction_lines
+from .exporting import split_lines as split_lines
+from .exporting import write_exports as write_exports
+from .importing import import_scores as import_scores
+from .joining import Change as Change
+from .joining import Joined as Joined
+from .joining import join as join
 from .leaderboard import Counts as Counts
 from .leaderboard import Entry as Entry
 from .leaderboard import Leaderboard as Leaderboard
@@ -20,6 +27,7 @@ from .records import Problem as Problem
 from .records import Run as Run
 from .records import Shown as Shown
 from .records import Status as Status
+from .rendering import check_metric as check_metric
 from .rendering import figures as figures
 from .rendering import render as render
 from .rows import results_csv as results_csv

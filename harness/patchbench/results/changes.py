@@ -1,8 +1,9 @@
 """What differs between two runs, other than their results."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from patchbench.data import counted, some
 from patchbench.results.reading import splits_of
 from patchbench.results.records import DatasetRecord, Run
 from patchbench.results.scrubbing import portable
@@ -22,7 +23,7 @@ def differences(earlier: Run, later: Run) -> list[str]:
     for key in sorted(old.keys() & new.keys()):
         if (old[key].train.keys(), old[key].test.keys()) != (new[key].train.keys(), new[key].test.keys()):
             moved.setdefault(f"{key.task} on {key.dataset} ({key.name})", []).append(str(key.number))
-    found += [f"Splits of {where} hold other samples: {listed(numbers)}." for where, numbers in moved.items()]
+    found += [f"Splits of {where} hold other samples: {some(numbers)}." for where, numbers in moved.items()]
 
     found += _membership("Plugins", earlier.plugins, later.plugins)
     both = sorted(earlier.plugins.keys() & later.plugins.keys())
@@ -50,20 +51,15 @@ def sample_differences(earlier: DatasetRecord, later: DatasetRecord) -> list[str
         old, new = earlier.samples[column], later.samples[column]
         if changed := [name for name in both if old[before[name]] != new[after[name]]]:
             what = "pixels" if column == "digest" else column
-            images = "image" if len(changed) == 1 else "images"
             found.append(
-                f"The {what} of {len(changed):,} {images} of {later.name} changed: {listed(changed)}."
+                f"The {what} of {counted(len(changed), 'image')} of {later.name} changed: {some(changed)}."
             )
     return found
 
 
-def listed(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def _membership(what: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
     changes = {"added": after.keys() - before.keys(), "removed": before.keys() - after.keys()}
-    return [f"{what} {change}: {listed(sorted(names))}." for change, names in changes.items() if names]
+    return [f"{what} {change}: {some(sorted(names))}." for change, names in changes.items() if names]
 
 
 def _changes(what: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:

@@ -69,6 +69,10 @@ class Leaderboard:
             for cell in problem.cells:
                 cells[cell.combination][split] = cell
         self.entries = tuple(_entry(combination, each) for combination, each in cells.items())
+        self._places = {
+            name: index for index, each in enumerate(self.entries) for name in (each.combination, each.name)
+        }
+        self._designs: dict[tuple[int, ...], Design] = {}
         self._rankings: dict[str, Ranking] = {}
 
     def __repr__(self) -> str:
@@ -91,12 +95,16 @@ class Leaderboard:
             self._rankings[info.name] = Ranking(self, info)
         return self._rankings[info.name]
 
+    def find(self, which: Combination | str) -> list[int]:
+        """The places in `entries` that fit a combination, a whole name, or some labels: ``"dncc cmi 10"``."""
+        if which in self._places:
+            return [self._places[which]]
+        words = set(which.replace("·", " ").split()) if isinstance(which, str) else {None}
+        return [index for index, each in enumerate(self.entries) if words <= set(each.name.split())]
+
     def index(self, which: Combination | str) -> int:
-        """The place in `entries` of a combination, given whole or by enough of its labels: ``"dncc cmi 10"``."""
-        found = [index for index, each in enumerate(self.entries) if which in (each.combination, each.name)]
-        if not found and isinstance(which, str):
-            words = set(which.replace("·", " ").split())
-            found = [index for index, each in enumerate(self.entries) if words <= set(each.name.split())]
+        """The one place that `find` finds."""
+        found = self.find(which)
         if len(found) != 1:
             examples = "; ".join(
                 self.entries[index].name for index in (found or range(len(self.entries)))[:3]
@@ -128,10 +136,11 @@ class Leaderboard:
         return Counts(len(sizes), train, rows, gallery, positives, negatives, int(np.ceil(unmatched)), units)
 
     def design(self, splits: Iterable[int]) -> Design:
-        splits = list(splits)
-        return Design.of(
-            [self._tested[each] for each in splits], [self.problems[each].split.train for each in splits]
-        )
+        splits = tuple(splits)
+        if splits not in self._designs:
+            trained = [self.problems[each].split.train for each in splits]
+            self._designs[splits] = Design.of([self._tested[each] for each in splits], trained)
+        return self._designs[splits]
 
     @cached_property
     def measurements(self) -> list[list[Measurement]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from patchbench.arrays import Floats
 from patchbench.errors import UsageError
-from patchbench.evaluation import ALPHA, Design, Interval, MetricInfo, optimism, tied_with_best
+from patchbench.evaluation import ALPHA, Design, Interval, MetricInfo, quotable, tied_with_best
 from patchbench.results.effects import Effect, axis_effects
 from patchbench.results.records import Combination
 from patchbench.results.verdict import verdict
@@ -98,9 +98,8 @@ class Ranking:
         """The best's score, less what it owes to having been chosen on these same samples."""
         if self.best is None:
             return None
-        vector = self.vectors[self.best.index].copy()
-        vector[0] -= self.sign * optimism(self.design, self.sign * self.vectors[self._ranked])
-        return self._scores(self.design, vector[None])[0]
+        ranked = [each.index for each in self.standings if each.rank]
+        return quotable(self.design, self.vectors[ranked], self.sign, self._fractions)
 
     @cached_property
     def margin(self) -> Comparison | None:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterator
 
+from patchbench.data import counted
 from patchbench.errors import unknown_name
 from patchbench.evaluation import Interval
 from patchbench.results.leaderboard import Leaderboard
 from patchbench.results.ranking import Standing
 from patchbench.results.records import AXES
 from patchbench.results.spreadsheet import csv_line
-from patchbench.results.verdict import counted, duration
+from patchbench.results.verdict import duration
 
 TABLE_SUFFIXES = {"csv": "csv", "markdown": "md", "latex": "tex"}
 

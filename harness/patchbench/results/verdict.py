@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from patchbench.data import counted
 from patchbench.evaluation import Interval
 
 if TYPE_CHECKING:
@@ -28,10 +29,6 @@ def verdict(ranking: "Ranking") -> dict[str, str]:
 def duration(seconds: float) -> str:
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
     return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
-
-
-def counted(number: int, one: str, several: str = "") -> str:
-    return f"{number:,} {one if number == 1 else several or f'{one}s'}"
 
 
 def _quoted(interval: Interval) -> str:
