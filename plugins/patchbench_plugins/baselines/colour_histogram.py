@@ -8,30 +8,41 @@ import numpy as np
 import patchbench
 from patchbench.arrays import Floats, Pixels
 
+_SMOOTHING = 0.6
+"""In bins. Without it, a slight change of light moves a car's whole body to the next bin."""
+
 
 @patchbench.baseline(tasks="car-identification")
 @dataclass(frozen=True)
 class ColourHistogram:
-    """The Bhattacharyya coefficient of joint HSV histograms, weighted towards the image's centre.
+    """The cosine between joint RGB and HSV histograms, weighted towards the image's centre.
 
-    `spread` is the weight's standard deviation, as a share of each side.
+    `spread` is the weight's standard deviation, as a share of each side. Counts are raised to `power`, so that
+    small patches of colour count beside the road and the body.
     """
 
-    bins: tuple[int, int, int] = (12, 8, 8)
+    bins: int = 16
     spread: float = 0.25
+    power: float = 0.4
 
     def describe(self, images: Sequence[Pixels]) -> Floats:
-        return np.sqrt([self._histogram(image) for image in images]).astype(np.float32)
-
-    def compare(self, queries: Floats, gallery: Floats) -> Floats:
-        return queries @ gallery.T
-
-    def _histogram(self, image: Pixels) -> Floats:
         import cv2
 
-        rgb = image if image.ndim == 3 else np.dstack([image] * 3)
-        levels = (cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL) * np.array(self.bins)) >> 8
-        cells = np.ravel_multi_index(tuple(levels.reshape(-1, 3).T), self.bins)
-        down, across = (np.exp(-0.5 * (np.linspace(-0.5, 0.5, n) / self.spread) ** 2) for n in rgb.shape[:2])
-        counts = np.bincount(cells, np.outer(down, across).ravel(), minlength=int(np.prod(self.bins)))
-        return np.asarray(counts / counts.sum())
+        rgb = (image if image.ndim == 3 else np.dstack([image] * 3) for image in images)
+        spaces = ((each, cv2.cvtColor(each, cv2.COLOR_RGB2HSV_FULL)) for each in rgb)
+        return np.array([np.concatenate([self._histogram(each) for each in both]) for both in spaces])
+
+    def compare(self, queries: Floats, gallery: Floats) -> Floats:
+        return queries @ gallery.T / 2
+
+    def _histogram(self, image: Pixels) -> Floats:
+        from scipy.ndimage import gaussian_filter
+
+        shape = (self.bins,) * 3
+        cells = np.ravel_multi_index(tuple(image.reshape(-1, 3).T.astype(int) * self.bins >> 8), shape)
+        down, across = (
+            np.exp(-0.5 * (np.linspace(-0.5, 0.5, n) / self.spread) ** 2) for n in image.shape[:2]
+        )
+        counts = np.bincount(cells, np.outer(down, across).ravel(), self.bins**3).astype(np.float32)
+        heights = gaussian_filter(counts.reshape(shape), _SMOOTHING).ravel() ** self.power
+        return np.asarray(heights / np.linalg.norm(heights))

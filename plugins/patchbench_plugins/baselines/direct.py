@@ -20,8 +20,8 @@ class Direct:
     Images are pooled to about `cells` cells a side, and shifted by up to `shift` of those.
     """
 
-    cells: int = 24
-    shift: int = 3
+    cells: int = 32
+    shift: int = 4
 
     def describe(self, images: Sequence[Pixels]) -> Floats:
         return np.stack([self._planes(grey(image)) for image in images])
