@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from patchbench.cli import cache, data, listing, running
+from patchbench.cli import cache, data, listing, results, running
 from patchbench.errors import PatchbenchError
 
 app = typer.Typer(
@@ -16,6 +16,10 @@ app = typer.Typer(
 )
 app.command("run")(running.run)
 app.command("list")(listing.list_plugins)
+app.command("report")(results.report)
+app.command("compare")(results.compare)
+app.command("export")(results.export)
+app.command("import-scores")(results.import_scores)
 app.add_typer(data.app, name="data")
 app.add_typer(cache.app, name="cache")
 

@@ -15,7 +15,7 @@ _SMOOTHING = 0.6
 @patchbench.baseline(tasks="car-identification")
 @dataclass(frozen=True)
 class ColourHistogram:
-    """The cosine between joint RGB and HSV histograms, weighted towards the image's centre.
+    """The cosine between joint RGB histograms, weighted towards the image's centre.
 
     `spread` is the weight's standard deviation, as a share of each side. Counts are raised to `power`, so that
     small patches of colour count beside the road and the body.
@@ -26,14 +26,10 @@ class ColourHistogram:
     power: float = 0.4
 
     def describe(self, images: Sequence[Pixels]) -> Floats:
-        import cv2
-
-        rgb = (image if image.ndim == 3 else np.dstack([image] * 3) for image in images)
-        spaces = ((each, cv2.cvtColor(each, cv2.COLOR_RGB2HSV_FULL)) for each in rgb)
-        return np.array([np.concatenate([self._histogram(each) for each in both]) for both in spaces])
+        return np.array([self._histogram(each if each.ndim == 3 else np.dstack([each] * 3)) for each in images])
 
     def compare(self, queries: Floats, gallery: Floats) -> Floats:
-        return queries @ gallery.T / 2
+        return queries @ gallery.T
 
     def _histogram(self, image: Pixels) -> Floats:
         from scipy.ndimage import gaussian_filter
