@@ -5,6 +5,11 @@ import numpy as np
 from patchbench.arrays import Floats
 
 
+def window_counts(scene: tuple[int, ...], window: tuple[int, int], step: int) -> tuple[int, int]:
+    """How many rows and columns of windows, `step` pixels apart, fit in a scene."""
+    return (scene[0] - window[0]) // step + 1, (scene[1] - window[1]) // step + 1
+
+
 def window_maxima(maps: Floats, height: int, width: int) -> Floats:
     """The maximum of each whole `height` × `width` window of ``(images, rows, columns)``, by its top left."""
     import cv2

@@ -1,0 +1,1 @@
+"""Feature hierarchies, after Part 2 of Ullman and Epshtein."""
