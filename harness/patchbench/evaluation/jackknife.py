@@ -42,6 +42,11 @@ def as_table(values: Floats) -> Floats:
     return values[:, None] if values.ndim == 1 else values
 
 
+def or_nan(counts: Ints) -> Floats:
+    """As a divisor: a replicate with nothing left to count has no value."""
+    return np.where(counts > 0, counts, np.nan)
+
+
 def row_blocks(table: Floats) -> Iterator[slice]:
     """Slices that keep temporary arrays small however large the gallery."""
     step = max(1, _BLOCK // max(1, table.shape[1]))
@@ -78,4 +83,4 @@ def replicate_means(values: Floats, truth: Truth) -> Floats:
         sums[1] += by_row[block].T @ counted[block].astype(float) @ by_column
     left_out = sums.sum(1) + sums.sum(2) - sums.diagonal(axis1=1, axis2=2)
     kept = sums.sum((1, 2))[:, None] - np.hstack([np.zeros((2, 1)), left_out[:, :FOLDS]])
-    return np.where(kept[1] > 0, kept[0], np.nan) / np.maximum(kept[1], 1)
+    return np.asarray(kept[0] / or_nan(kept[1]))

@@ -117,7 +117,7 @@ class _Outcome:
         return Ranks.of(self.truth, self.prediction.scores)
 
     def curves(self) -> dict[str, Floats]:
-        curves = {}
+        curves: dict[str, Floats] = {}
         with suppress(Skip):
             curves |= {"roc": gridded_roc(self.roc), "precision-recall": gridded_precision(self.roc)}
             if self.truth.columns is not None:
@@ -133,7 +133,7 @@ class _Outcome:
             replicates = found
         elif not tallied and found.shape == ():
             replicates = np.full(FOLDS + 1, float(found))
-            for fold in np.flatnonzero(occupied_folds(self.truth)):
+            for fold in np.flatnonzero(occupied_folds(self.truth)).tolist():
                 replicates[fold + 1] = np.nan  # A small sample can lose a whole class with one fold.
                 with suppress(PatchbenchError):
                     replicates[fold + 1] = self.call(metric, without_fold(self.truth, fold))

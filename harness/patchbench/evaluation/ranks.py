@@ -11,7 +11,14 @@ import numpy as np
 
 from patchbench.arrays import Bools, Floats, Ints
 from patchbench.errors import DataError, Skip
-from patchbench.evaluation.jackknife import FOLDS, column_folds, replicate_counts, row_blocks, row_folds
+from patchbench.evaluation.jackknife import (
+    FOLDS,
+    column_folds,
+    or_nan,
+    replicate_counts,
+    row_blocks,
+    row_folds,
+)
 from patchbench.evaluation.outcome import Truth
 from patchbench.evaluation.ties import hit_within, precision_sum
 
@@ -96,4 +103,4 @@ class Ranks:
 
     def _mean(self, values: Floats) -> Floats:
         counted = (self._matches > 0) & (self.folds[:, None] != np.arange(-1, FOLDS))
-        return np.where(counted.any(0), (values * counted).sum(0), np.nan) / np.maximum(counted.sum(0), 1)
+        return np.asarray((values * counted).sum(0) / or_nan(counted.sum(0)))

@@ -18,6 +18,7 @@ from patchbench.evaluation.jackknife import (
     FOLDS,
     as_table,
     column_folds,
+    or_nan,
     replicate_counts,
     row_blocks,
     row_folds,
@@ -57,11 +58,11 @@ class Roc:
 
     @cached_property
     def recall(self) -> Floats:
-        return self.hits / _or_nan(self.hits[-1])
+        return self.hits / or_nan(self.hits[-1])
 
     @cached_property
     def false_alarm_rate(self) -> Floats:
-        return self.false_alarms / _or_nan(self.false_alarms[-1])
+        return self.false_alarms / or_nan(self.false_alarms[-1])
 
     def area(self) -> Floats:
         """The probability that a positive outscores a negative, a tie counting half."""
@@ -90,7 +91,7 @@ class Roc:
             accepted[at] - accepted[above],
             self.hits[at] - self.hits[above],
         )
-        return np.asarray(sums.sum(0) / _or_nan(self.hits[-1]))
+        return np.asarray(sums.sum(0) / or_nan(self.hits[-1]))
 
     def recall_at(self, false_alarm_rate: float) -> Floats:
         """The recall of the best threshold that does not exceed the rate."""
@@ -104,7 +105,3 @@ class Roc:
         share = (false_alarm_rate - rates[at, 0]) / (rates[beyond, 0] - rates[at, 0]) if beyond > at else 0
         rate = (1 - share) * rates[at] + share * rates[beyond]
         return np.asarray(recalls[at] - slope * (rate - rate[0]))
-
-
-def _or_nan(counts: Ints) -> Floats:
-    return np.where(counts > 0, counts, np.nan)

@@ -13,7 +13,7 @@ def precision_sum(before: Ints, hits_before: Ints, tied: Ints, hits: Ints) -> Fl
     Place i of the tie holds a hit with probability hits / tied. If it does, each earlier place of the tie
     holds one with probability (hits − 1) / (tied − 1). Summing over i leaves a difference of harmonic numbers.
     """
-    sums = hits * (hits_before + 1) / (before + 1)
+    sums: Floats = hits * (hits_before + 1) / (before + 1)
     several = (tied > 1) & (hits > 0)
     if several.any():
         before, hits_before, tied, hits = (each[several] for each in (before, hits_before, tied, hits))

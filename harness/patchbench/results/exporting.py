@@ -17,7 +17,7 @@ from patchbench.results.spreadsheet import csv_fields, csv_line
 
 
 def split_lines(run: Run) -> Iterator[str]:
-    """CSV with a row for each image of each split. In identification a test image is a query, in the gallery, or both."""
+    """CSV with a row for each image of each split. A test image may be a query, in the gallery, or both."""
     facts = "name", "digest", "label", "identity", "camera", "group"
     yield csv_line(("task", "dataset", "class", "split", "role", "is_query", "in_gallery", *facts))
     samples = {each.name: each.samples for each in run.datasets}
@@ -30,7 +30,7 @@ def split_lines(run: Run) -> Iterator[str]:
         sides = [set(np.concatenate(side).tolist()) for side in zip(*paired, strict=True)]
         for role, indices in (("train", problem.split.train), ("test", problem.split.test)):
             for index in indices.tolist():
-                uses = [int(index in side) for side in sides] or [None, None]
+                uses = [int(index in side) for side in sides] if sides else (None, None)
                 yield csv_line((*where, role, *uses, *(columns[fact][index] for fact in facts)))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from patchbench.evaluation import ALPHA, Truth
 from patchbench.results.changes import sample_differences
 from patchbench.results.ranking import Comparison
-from patchbench.results.records import Combination, DatasetRecord, Problem, Run, Shown
+from patchbench.results.records import Cell, Combination, DatasetRecord, Problem, Run, Shown
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Joined:
 class _Pool:
     """One task and class on one set of splits: each run's problems, by split number."""
 
+    task: str
     dataset: DatasetRecord
     members: dict[str, dict[int, Problem]]
 
@@ -100,7 +101,14 @@ def _pools(runs: Mapping[str, Run]) -> tuple[list[_Pool], dict[str, list[str]]]:
             groups[problem.task, problem.dataset, problem.name][problem.number] = problem
         for (task, dataset, name), splits in groups.items():
             record, where = records[dataset], f"{task} on {dataset}" + ("" if name == "all" else f", {name}")
-            others = [pool for pool in pools[task, name] if label not in pool.members]
+            # A task's parameters may differ between runs, unless this run has the very ones that a pool has.
+            kin = pools[task.partition("[")[0], name]
+            others = [
+                pool
+                for pool in kin
+                if label not in pool.members
+                and (pool.task == task or (pool.task, dataset, name) not in groups)
+            ]
             obstacles = {pool: _obstacle(pool, record, splits) for pool in others}
             if pool := next((pool for pool in others if not obstacles[pool]), None):
                 first, had = next(iter(pool.members)), pool.splits.keys()
@@ -123,7 +131,7 @@ def _pools(runs: Mapping[str, Run]) -> tuple[list[_Pool], dict[str, list[str]]]:
                 notes[record.name].append(
                     f"{where}: {label} is not paired with {next(iter(pool.members))}. {obstacles[pool]}"
                 )
-            pools[task, name].append(_Pool(record, {label: splits}))
+            kin.append(_Pool(task, record, {label: splits}))
     return [pool for some in pools.values() for pool in some], notes
 
 
@@ -182,7 +190,8 @@ def _names(pool: _Pool) -> dict[tuple[str, Combination], Combination]:
 
 
 def _merged(pool: _Pool, number: int, names: Mapping[tuple[str, Combination], Combination]) -> Problem:
-    first, cells, exhibits = pool.splits[number], {}, []
+    first, exhibits = pool.splits[number], []
+    cells: dict[Combination, Cell] = {}
     shown: set[Combination] = set()
     for label, splits in pool.members.items():
         problem = splits[number]

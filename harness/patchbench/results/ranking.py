@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from patchbench.arrays import Floats
+from patchbench.arrays import Bools, Floats, Ints
 from patchbench.errors import UsageError
 from patchbench.evaluation import ALPHA, Design, Interval, MetricInfo, quotable, tied_with_best
 from patchbench.results.effects import Effect, axis_effects
@@ -62,7 +62,7 @@ class Ranking:
         self._measured = ~np.isnan(self._values)
         self._fractions = not ((self._values < 0) | (self._values > 1)).any()
         # A split on which nothing could be measured is held against nobody.
-        usable = self._measured.any(0) if self._measured.any() else np.ones(len(board.problems), bool)
+        usable = np.asarray(self._measured.any(0) | ~self._measured.any())
         self._ranked = np.flatnonzero(self._measured[:, usable].all(1))
         self.design, vectors = self._estimates(np.arange(len(board.entries)), usable)
         self.vectors: Floats = vectors
@@ -161,13 +161,13 @@ class Ranking:
         return design.ratio(*vectors)
 
     def _paired(self, rows: list[int]) -> tuple[Design, Floats]:
-        shared = self._measured[rows].all(0)
+        shared = np.asarray(self._measured[rows].all(0))
         if not shared.any():
             names = " and ".join(self.board.entries[row].name for row in rows)
             raise UsageError(f"There is no split on which both {names} have a value of {self.metric.name}.")
         return self._estimates(np.array(rows), shared)
 
-    def _estimates(self, rows: Floats, splits: Floats) -> tuple[Design, Floats]:
+    def _estimates(self, rows: Ints, splits: Bools) -> tuple[Design, Floats]:
         design, chosen = self.board.design(np.flatnonzero(splits)), np.ix_(rows, splits)
         return design, design.vectors(self._values[chosen], self._deviations[chosen])
 

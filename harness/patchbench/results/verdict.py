@@ -77,7 +77,8 @@ def _quotable(ranking: "Ranking") -> str:
         return ""
     if f"{quotable.value:.3f}" == f"{best.score.value:.3f}":
         return f"Having been chosen on the test samples adds nothing measurable to it: quote {quotable.value:.3f}."
-    return f"The best of {_contenders(ranking):,} scores is optimistic. Corrected for the choice, quote {_quoted(quotable)}."
+    scores = f"The best of {_contenders(ranking):,} scores"
+    return f"{scores} is optimistic. Corrected for the choice, quote {_quoted(quotable)}."
 
 
 def _cheapest(ranking: "Ranking") -> str:
@@ -151,7 +152,8 @@ def _unmatched(ranking: "Ranking") -> str:
     if not counts.unmatched:
         return ""
     queries = counted(counts.unmatched, "query has", "queries have")
-    return f"{'In an average split, ' if counts.splits > 1 else ''}{queries} no match in the gallery; ranking metrics leave them out."
+    when = "In an average split, " if counts.splits > 1 else ""
+    return f"{when}{queries} no match in the gallery; ranking metrics leave them out."
 
 
 def _splits(ranking: "Ranking") -> str:

@@ -5,6 +5,7 @@ import numpy as np
 import patchbench
 from patchbench.arrays import Floats
 from patchbench.evaluation import IGNORED, Prediction, Roc, Truth
+from patchbench_plugins.metrics.points import asked_parts, blind_hit, hits
 
 
 @patchbench.metric(title="Equal error rate", higher_is_better=False, reads="roc", chance=0.5)
@@ -45,14 +46,21 @@ def recall(roc: Roc, far: float = 0.01) -> Floats:
 
 
 def commonest_share(truth: Truth) -> float:
-    """The accuracy of always giving the commonest answer."""
+    """The accuracy of always giving the commonest answer or, for points, of a blind guess."""
+    if "points" in truth.extras:
+        return blind_hit(truth, int(asked_parts(truth).sum()))
     counts = np.unique(truth.labels[truth.labels != IGNORED], return_counts=True)[1]
     return float(counts.max() / counts.sum())
 
 
 @patchbench.metric(title="Accuracy", reads="outcome", chance=commonest_share)
 def accuracy(truth: Truth, prediction: Prediction) -> Floats:
-    """The share of right answers at the threshold learned in training, or by the best of several classes."""
+    """The share of right answers at the threshold learned in training, or by the best of several classes.
+
+    Where the answers are points, an image is right if all those of the target are.
+    """
+    if "points" in truth.extras:
+        return np.asarray(hits(truth, prediction).all(axis=2).mean(axis=1))
     scores = prediction.scores
     if scores.ndim > truth.labels.ndim:
         best = scores == scores.max(-1, keepdims=True)
