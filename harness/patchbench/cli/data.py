@@ -30,7 +30,7 @@ def list_sets(plugin: Plugins = None) -> None:
     from patchbench.data.opening import local_sets
     from patchbench.registry.catalogue import Catalogue
 
-    rows = {name: ("present", "A folder of your own.") for name in local_sets()}
+    rows = dict.fromkeys(local_sets(), ("present", "A folder of your own."))
     for each in Catalogue(plugin or ()).of_kind("dataset"):
         if (download := each.traits["fetch"]) is None:
             status = "built in"
@@ -39,8 +39,8 @@ def list_sets(plugin: Plugins = None) -> None:
         rows[each.name] = status, each.summary
     width = max(map(len, rows), default=0)
     for name, (status, summary) in sorted(rows.items()):
-        typer.echo(f"{name:{width}}  {status:11}  {summary}")
-    typer.echo(f"\nData folder (PATCHBENCH_DATA): {data_folder()}")
+        _say(f"{name:{width}}  {status:11}  {summary}")
+    _say(f"\nData folder (PATCHBENCH_DATA): {data_folder()}")
 
 
 @app.command()
@@ -60,7 +60,7 @@ def fetch(
     for choice in [catalogue.choose("dataset", name) for name in names]:
         download = choice.trait("fetch")
         outcome = "needs no download" if download is None else f"is in {download.fetch(source)}"
-        typer.echo(f"{choice.plugin.name} {outcome}")
+        _say(f"{choice.plugin.name} {outcome}")
 
 
 @app.command()
@@ -74,17 +74,16 @@ def check(
     from patchbench.registry.catalogue import Catalogue
 
     opened = open_dataset(dataset, Catalogue(plugin or ()))
-    typer.echo(f"{opened.name} (digest {opened.digest[:12]})")
-    for line in (*opened.notes, *_listing(opened if samples else None)):
-        typer.echo(f"  {line}")
+    _say(f"{opened.name} (digest {opened.digest[:12]})")
+    _say("\n".join(f"  {line}" for line in (*opened.notes, *(_listing(opened) if samples else ()))))
     for warning in opened.warnings:
-        typer.echo(f"{typer.style('Warning:', fg='yellow', bold=True)} {warning}")
+        _say(f"Warning: {warning}", "yellow")
     _try_splits(opened)
 
 
-def _listing(dataset: "Dataset | None") -> Iterator[str]:
+def _listing(dataset: "Dataset") -> Iterator[str]:
     fields = ("label", "identity", "camera", "view", "group", "split", "subset", "sequence", "frame")
-    for each in sorted(dataset.samples, key=lambda each: each.name) if dataset else ():
+    for each in sorted(dataset.samples, key=lambda each: each.name):
         known = [f"{name}={value!r}" for name in fields if (value := getattr(each, name)) is not None]
         yield " ".join([each.name, "×".join(map(str, each.shape)), *known, *["distractor"] * each.distractor])
 
@@ -106,11 +105,17 @@ def _try_splits(dataset: "Dataset") -> None:
         try:
             split = divide(np.random.default_rng(0))
         except Skip as reason:
-            typer.echo(f"{name}: {reason}.")
+            _say(f"{name}: {reason}.")
         else:
             usable = True
-            typer.echo(f"{name}: {len(split.train):,} images to train, {len(split.test):,} to test.")
+            _say(f"{name}: {len(split.train):,} images to train, {len(split.test):,} to test.")
     if not usable:
         raise DataError(
-            f"No task can run on {dataset.name}: it needs two labels or more, or identities, with enough images of each."
+            f"No task can run on {dataset.name}. It needs enough images of two labels, or of identities."
         )
+
+
+def _say(text: str, style: str = "") -> None:
+    from patchbench.terminal import Terminal
+
+    Terminal().say(text, style)

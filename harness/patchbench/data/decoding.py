@@ -5,6 +5,7 @@ an image past the limit is never decoded, and supplies the transparency that Ope
 """
 
 import io
+import re
 import warnings
 from contextlib import suppress
 
@@ -94,7 +95,8 @@ def _header(data: bytes) -> Image.Image | None:
     try:
         header = Image.open(io.BytesIO(data))
     except Image.DecompressionBombError as error:
-        raise DataError(f"{str(error).partition(' exceeds')[0].lower()} is {limit}") from None
+        count = int(re.findall(r"\d+", str(error))[0])
+        raise DataError(f"image size ({count:,} pixels) is {limit}") from None
     except Exception:  # Pillow's parsers raise many kinds. OpenCV reads some files that they cannot.
         return None
     if header.width * header.height > MOST_PIXELS:

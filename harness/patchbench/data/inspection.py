@@ -1,7 +1,9 @@
 """Decoding every image of a data set once, on several threads, unless its facts are already known."""
 
 import os
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -53,7 +55,7 @@ def _findings(samples: Sequence[Sample]) -> list[Finding]:
     findings: dict[int, Finding] = {}
     batch: dict[int, tuple[Sample, bytes | Pixels, str]] = {}
     held = 0
-    for index, sample in enumerate(samples):
+    for index, sample in enumerate(_with_progress(samples)):
         try:
             # Crops of one photograph usually follow each other.
             if index - 1 in batch and _same_file(batch[index - 1][0], sample):
@@ -67,6 +69,22 @@ def _findings(samples: Sequence[Sample]) -> list[Finding]:
             findings.update(zip(batch, _inspect_batch(list(batch.values())), strict=True))
             batch, held = {}, 0
     return [findings[index] for index in range(len(samples))]
+
+
+def _with_progress(samples: Sequence[Sample]) -> Iterator[Sample]:
+    """Shows a bar on a terminal, once the check has taken long enough to be wondered about."""
+    started = time.monotonic()
+    for done, sample in enumerate(samples):
+        if time.monotonic() - started > 1 and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import track
+
+            console = Console(stderr=True)
+            yield from track(
+                samples[done:], "Checking images", len(samples), done, console=console, transient=True
+            )
+            return
+        yield sample
 
 
 def _same_file(first: Sample, second: Sample) -> bool:
