@@ -1,10 +1,11 @@
-from .api import Results as Results
 from .api import run as run
+from .data.dataset import Dataset as Dataset
 from .errors import DataError as DataError
 from .errors import PatchbenchError as PatchbenchError
 from .errors import PluginError as PluginError
 from .errors import Skip as Skip
 from .errors import UsageError as UsageError
+from .finished import Results as Results
 from .matching.function import best_matches as best_matches
 from .registry.catalogue import load_plugin as load_plugin
 from .registry.declare import baseline as baseline
@@ -18,7 +19,6 @@ from .registry.declare import selector as selector
 from .registry.declare import similarity as similarity
 from .registry.declare import task as task
 from .registry.hookspecs import hookimpl as hookimpl
-from .registry.plugin import Broken as Broken
 from .registry.plugin import Choice as Choice
 from .registry.plugin import Plugin as Plugin
 from .registry.scanning import plugins_in as plugins_in

@@ -5,13 +5,14 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from patchbench import summary
 from patchbench.errors import PatchbenchError, PluginError
+from patchbench.finished import Results
 from patchbench.folders import cache_folder
+from patchbench.inputs import with_arrays
 from patchbench.planning import recording
 from patchbench.planning.code import CodeReader
 from patchbench.planning.experiment import Experiment, read_experiment
@@ -20,7 +21,7 @@ from patchbench.planning.keys import Keys
 from patchbench.planning.problems import PlannedProblem, Planner
 from patchbench.registry.catalogue import Catalogue, installed
 from patchbench.registry.scanning import declared
-from patchbench.results import Run, check_destination, differences, read_run, render, results_frame, write_run
+from patchbench.results import check_destination, differences, read_run, render, write_run
 from patchbench.running.cache import lease, prune, size_limit
 from patchbench.running.collecting import Collector, choices_in, versions
 from patchbench.running.executing import execute_schedule
@@ -29,34 +30,15 @@ from patchbench.running.scheduler import Schedule
 from patchbench.running.store import Store
 from patchbench.terminal import Terminal
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-@dataclass(frozen=True)
-class Results:
-    """A finished run, and the folder that holds it."""
-
-    folder: Path
-    failed: int
-    """How many cells failed or timed out."""
-    computed: int
-    """How many stages were not in the cache."""
-
-    @property
-    def run(self) -> Run:
-        return read_run(self.folder)
-
-    @property
-    def frame(self) -> "pd.DataFrame":
-        """The rows of ``results.csv``."""
-        return results_frame(self.run)
-
 
 def run(
     config: str | Path | None = None, *, debug: bool = False, quiet: bool = False, **settings: Any
 ) -> Results:
-    """Run an experiment. `settings` are the keys of a TOML file, and take precedence over those in `config`."""
+    """Run an experiment. `settings` are the keys of a TOML file, and take precedence over those in `config`.
+
+    On an axis, a function, a class or an estimator may stand for a name. In place of ``dataset``, ``images`` takes
+    arrays, with their ``labels`` or ``identities``, and optionally ``cameras`` and ``groups``.
+    """
     started, terminal = time.monotonic(), Terminal(quiet)
     request = _Request(config, settings, terminal)
     experiment, problems, keys = request.experiment, request.problems, request.keys
@@ -99,7 +81,7 @@ class _Request:
 
     def __init__(self, config: str | Path | None, settings: dict[str, Any], terminal: Terminal) -> None:
         file = Path(config) if config else None
-        asked = Experiment.of({name: value for name, value in settings.items() if value is not None})
+        asked = Experiment.of(with_arrays(settings))
         self.command = recording.command(file, asked)
         self.experiment = asked.over(read_experiment(file)) if file else asked
         self.catalogue = _catalogue(self.experiment.plugin, terminal)

@@ -33,8 +33,12 @@ class Embedding:
             raise PluginError("Its vectors hold NaN or infinity.")
         return rows
 
-    def compare(self, queries: Floats, gallery: Floats) -> Floats:
-        return _unit(queries) @ _unit(gallery).T
+    def compare(self, queries: Floats | Sequence[Pixels], gallery: Floats | Sequence[Pixels]) -> Floats:
+        """Of two sets of descriptions, or of two lists of images."""
+        one, other = (
+            each if isinstance(each, np.ndarray) else self.describe(each) for each in (queries, gallery)
+        )
+        return _unit(one) @ _unit(other).T
 
     def fit(self, images: Sequence[Pixels], labels: Ints, *_: Any) -> None:
         """Identification calls this too, and needs no probe, so the work waits for the first `scores`."""

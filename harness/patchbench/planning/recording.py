@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from patchbench.data import Dataset
 from patchbench.planning.experiment import Experiment
 from patchbench.planning.grids import Grid, label_of
 from patchbench.planning.problems import PlannedProblem
+from patchbench.registry.adopting import spelling
 from patchbench.registry.names import format_name
 from patchbench.registry.plugin import Choice
-from patchbench.registry.scanning import declared
 
 _NO_EFFECT_ON_RESULTS = {"jobs", "memory", "cluster", "out"}
 
@@ -63,5 +64,5 @@ def _spelling(item: Any) -> str:
     if isinstance(named, Choice):
         return format_name(named.plugin.name, {**named.parameters, **parameters})
     if not isinstance(named, str | os.PathLike):
-        named = getattr(declared(named) or named, "name", named)
+        named = named.name if isinstance(named, Dataset) else spelling(named)
     return format_name(str(named), parameters)

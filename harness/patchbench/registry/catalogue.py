@@ -1,9 +1,9 @@
 """The plugins that a run can use: those of installed packages and of ``--plugin`` files."""
 
 import pkgutil
-import traceback
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from difflib import get_close_matches
 from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -14,18 +14,13 @@ import pluggy
 
 from patchbench.errors import PluginError, UsageError, unknown_name
 from patchbench.registry import hookspecs, scanning
-from patchbench.registry.declare import classifier
-from patchbench.registry.files import import_file
+from patchbench.registry.adopting import adopt
+from patchbench.registry.declare import KINDS, classifier
+from patchbench.registry.files import import_afresh, module_name
 from patchbench.registry.names import parse_name
-from patchbench.registry.plugin import Choice, Plugin
+from patchbench.registry.plugin import Broken, Choice, Plugin
 
-
-@dataclass(frozen=True)
-class Broken:
-    """A plugin module that could not be imported."""
-
-    source: str
-    error: str
+_HOOKS = [name for name in vars(hookspecs) if name.startswith("patchbench_")]
 
 
 class Catalogue:
@@ -42,69 +37,99 @@ class Catalogue:
         for entry in sorted(entry_points(group="patchbench"), key=lambda entry: entry.value):
             self._load(entry.load, entry.dist.name if entry.dist else entry.value)
         for file in map(Path, files):
-            self.from_files += self._load(partial(import_file, file), file.name)
+            name = module_name(file)
+            known = set(self.plugins)
+            found = self._load(partial(import_afresh, name, file), file.name)
+            # A built-in that the file merely imports is not its own. One that is installed as well still is.
+            own = [each for each in found if each not in known or each.target.__module__ == name]
+            self.from_files += [each for each in dict.fromkeys(own) if each not in self.from_files]
 
     def of_kind(self, kind: str) -> list[Plugin]:
         return sorted((each for each in self.plugins if each.kind == kind), key=lambda each: each.name)
 
     def choose(self, kind: str, wanted: Any, task: str | None = None) -> Choice:
-        """Resolve a name such as ``dncc[sigma=2]``, or a decorated object.
+        """Resolve a name such as ``dncc[sigma=2]``, or an object.
 
         Where several tasks each have a plugin of that name, `task` says which is meant.
         """
-        if isinstance(wanted, Choice):
-            return wanted
-        if not isinstance(wanted, str):
-            plugin = scanning.declared(wanted)
-            if plugin is None or plugin.kind != kind:
-                raise UsageError(f"{wanted!r} is not a {kind}. Decorate it with @patchbench.{kind}.")
-            return plugin.choose()
+        if kind not in KINDS:
+            raise unknown_name("kind of plugin", kind, KINDS)
+        choice = self._named(kind, wanted, task) if isinstance(wanted, str) else adopt(kind, wanted)
+        if command := choice.plugin.lacks:
+            raise UsageError(
+                f"The {kind} {choice.plugin.name} needs packages that are not installed: {command}"
+            )
+        return choice
+
+    def _named(self, kind: str, wanted: str, task: str | None) -> Choice:
         name, parameters = parse_name(wanted)
         found = [plugin for plugin in self.of_kind(kind) if plugin.name == name]
         if not found and kind == "classifier" and "." in name:
             found = [_estimator(name)]
         if not found:
+            hints = [
+                *dict.fromkeys(
+                    f"There is a {each.kind} of that name." for each in self.plugins if each.name == name
+                ),
+                *(f"{each.source} failed to load: {each.error}" for each in self.broken),
+            ]
             error = unknown_name(kind, name, (plugin.name for plugin in self.of_kind(kind)))
-            raise UsageError(
-                " ".join([str(error), *(f"{each.source} failed to load." for each in self.broken)])
-            )
+            raise UsageError(" ".join([str(error), *hints]))
         return max(found, key=lambda plugin: task is not None and plugin.serves(task)).choose(**parameters)
 
     def _load(self, load: Callable[[], Any], source: str) -> list[Plugin]:
         try:
             loaded = load()
-        except UsageError:
-            raise
         except (Exception, SystemExit) as error:
-            self.broken.append(Broken(source, _describe(error)))
+            self.broken.append(Broken.of(source, error))
             return []
         if isinstance(loaded, ModuleType):
-            self._register_hooks(loaded, source)
-            found = [plugin for some in self.hook.patchbench_collect(module=loaded) for plugin in some]
+            found = self._collect(loaded, source)
+        elif plugin := scanning.declared(loaded):
+            found = [plugin]
         else:
-            found = [plugin] if (plugin := scanning.declared(loaded)) else []
-        return [added for plugin in found if (added := self._add(replace(plugin, source=source)))]
+            self.broken.append(
+                Broken(source, f"Its entry point {loaded!r:.80} is no module, and is not decorated.")
+            )
+            found = []
+        return [self._add(replace(plugin, source=source)) for plugin in found]
+
+    def _collect(self, module: ModuleType, source: str) -> list[Plugin]:
+        if not self._manager.is_registered(module):
+            self._register_hooks(module, source)
+        try:
+            answers = self.hook.patchbench_collect(module=module)
+            self.broken += [each for some in answers for each in getattr(some, "broken", ())]
+            return [plugin for some in answers for plugin in some]
+        except (Exception, SystemExit) as error:
+            self._manager.unregister(module)  # Or its hook would fail again for every later module.
+            self.broken.append(Broken.of(source, error))
+            return []
 
     def _register_hooks(self, module: ModuleType, source: str) -> None:
-        if self._manager.is_registered(module):
-            return
         try:
             self._manager.register(module)
         except pluggy.PluginValidationError as error:
             raise PluginError(f"{source}: {error}") from None
-        known = [name for name in vars(hookspecs) if name.startswith("patchbench_")]
         for caller in self._manager.get_hookcallers(module) or ():
-            if caller.name not in known:
-                raise PluginError(f"{source}: {unknown_name('hook', caller.name, known)}")
+            if caller.name not in _HOOKS:
+                raise PluginError(f"{source}: {unknown_name('hook', caller.name, _HOOKS)}")
+        for name, value in vars(module).items():
+            meant = name.startswith("patchb") and get_close_matches(name, _HOOKS, n=1, cutoff=0.9)
+            if meant and callable(value) and self._manager.parse_hookimpl_opts(module, name) is None:
+                raise PluginError(
+                    f"{source}: {name} would never be called. A hook is named {meant[0]}, "
+                    "and decorated with @patchbench.hookimpl."
+                )
 
-    def _add(self, plugin: Plugin) -> Plugin | None:
+    def _add(self, plugin: Plugin) -> Plugin:
+        """`plugin` as the catalogue holds it."""
         for other in self.plugins:
             if (other.kind, other.name) != (plugin.kind, plugin.name):
                 continue
             if other.target is plugin.target:
-                return None  # Imported by a second module.
-            tasks = plugin.traits.get("tasks")
-            if not tasks or any(map(other.serves, [tasks] if isinstance(tasks, str) else tasks)):
+                return other  # Imported by a second module.
+            if not plugin.tasks or any(map(other.serves, plugin.tasks)):
                 raise PluginError(
                     f"Both {other.source} and {plugin.source} define the {plugin.kind} {plugin.name!r}. "
                     f"Rename one, for example with @patchbench.{plugin.kind}(name=...)."
@@ -122,13 +147,9 @@ def _estimator(path: str) -> Plugin:
         raise UsageError(f"Cannot import the classifier {path}: {error}.") from None
     if not isinstance(target, type) or not hasattr(target, "fit"):
         raise UsageError(f"{path} is not a scikit-learn classifier: it is no class with a fit method.")
+    if not hasattr(target, "decision_function") and not hasattr(target, "predict_proba"):
+        raise UsageError(f"{path} cannot rank samples: it has neither decision_function nor predict_proba.")
     return Plugin("classifier", path, target, classifier.traits, path.partition(".")[0])
-
-
-def _describe(error: BaseException) -> str:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{place}"
 
 
 @cache
@@ -138,5 +159,5 @@ def installed() -> Catalogue:
 
 
 def load_plugin(kind: str, wanted: Any) -> Choice:
-    """An installed plugin by name, such as ``dncc[sigma=2]``, or a decorated function or class."""
+    """An installed plugin by name, such as ``dncc[sigma=2]``, or a function, a class or an instance."""
     return installed().choose(kind, wanted)

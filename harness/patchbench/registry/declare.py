@@ -23,11 +23,14 @@ class Declaration:
 
 
 class Kind:
-    """The decorator for one kind of plugin. `traits` are what it accepts, with their defaults."""
+    """The decorator for one kind of plugin. `traits` are what it accepts, with their defaults.
+
+    Every kind also accepts ``requires``: for each optional module that the plugin imports, what pip must install.
+    """
 
     def __init__(self, kind: str, **traits: Any) -> None:
         self.kind = kind
-        self.traits = traits
+        self.traits = traits | {"requires": {}}
         KINDS[kind] = self
 
     @overload
@@ -38,8 +41,13 @@ class Kind:
         for trait in traits.keys() - self.traits.keys():
             raise unknown_name(f"argument of @patchbench.{self.kind}", trait, ["name", *self.traits])
 
+        if name is not None and not re.fullmatch(r"\w[\w.+-]*", str(name)):
+            raise PluginError(
+                f"A {self.kind} cannot be named {name!r}. Use letters, digits and - _ . + alone."
+            )
+
         def mark(target: Target) -> Target:
-            if not callable(target):
+            if not callable(target) or not hasattr(target, "__dict__"):
                 raise PluginError(
                     f"@patchbench.{self.kind} goes on a function or a class, not on {target!r}. "
                     f"To name the plugin, write @patchbench.{self.kind}(name=...)."
@@ -54,7 +62,7 @@ def name_of(target: Callable[..., Any]) -> str:
     """A function keeps its name; the class ``NaiveBayes`` becomes ``naive-bayes``."""
     if isinstance(target, type):
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", target.__name__).lower()
-    return target.__name__
+    return getattr(target, "__name__", type(target).__name__).strip("<>")
 
 
 KINDS: dict[str, Kind] = {}
@@ -63,7 +71,7 @@ similarity = Kind("similarity", colour=False, stride=1, cells=None)
 model = Kind("model", tasks=())
 selector = Kind("selector")
 classifier = Kind("classifier", reads="scores")
-baseline = Kind("baseline", tasks=())
+baseline = Kind("baseline", tasks=(), colour=False)
 dataset = Kind("dataset", fetch=None)
 task = Kind("task", automatic=True)
 metric = Kind("metric", title=None, higher_is_better=True, reads="samples", chance=None)

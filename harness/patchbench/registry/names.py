@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from patchbench.errors import UsageError
@@ -10,8 +10,9 @@ from patchbench.errors import UsageError
 _WORDS = {"true": True, "false": False, "none": None}
 
 
-def format_name(name: str, parameters: Mapping[str, Any]) -> str:
-    settings = ",".join(f"{key}={_format_value(value)}" for key, value in parameters.items())
+def format_name(name: str, parameters: Mapping[str, Any], exact: Collection[str] = ()) -> str:
+    """2.0 is written 2, except for the parameters in `exact`, to which the two may mean different things."""
+    settings = ",".join(f"{key}={_format_value(value, key in exact)}" for key, value in parameters.items())
     return f"{name}[{settings}]" if settings else name
 
 
@@ -21,14 +22,19 @@ def parse_name(text: str) -> tuple[str, dict[str, Any]]:
     settings = [setting.partition("=") for setting in split_list(match[2] or "")] if match else []
     if not match or not all(equals for _, equals, _ in settings):
         raise UsageError(f"Cannot read {text!r}. Write a name, or one with parameters: dncc[sigma=2].")
-    return match[1].strip(), {key.strip(): _parse_value(value.strip()) for key, _, value in settings}
+    parameters = {key.strip(): _parse_value(value.strip()) for key, _, value in settings}
+    if len(parameters) < len(settings):
+        raise UsageError(
+            f"{text!r} sets a parameter twice. To try several values, list them: dncc[sigma=[1,2]]."
+        )
+    return match[1].strip(), parameters
 
 
 def split_list(text: str) -> list[str]:
     """Split at the commas that are outside brackets and quotes."""
     items, depth = [""], 0
     for token in re.findall(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|.""", text, re.DOTALL):
-        depth += (token in ("[", "(")) - (token in ("]", ")"))
+        depth += (token in ("[", "(", "{")) - (token in ("]", ")", "}"))
         if token == "," and depth == 0:
             items.append("")
         else:
@@ -36,13 +42,15 @@ def split_list(text: str) -> list[str]:
     return [item.strip() for item in items if item.strip()]
 
 
-def _format_value(value: Any) -> str:
+def _format_value(value: Any, exact: bool) -> str:
     if isinstance(value, list | tuple):
-        return f"({','.join(map(_format_value, value))})"
+        return f"({','.join(_format_value(item, exact) for item in value)})"
     if isinstance(value, str):
         bare = re.fullmatch(r"[\w./+-]+", value) and _parse_value(value) == value
         return value if bare else repr(value)
-    return str(value).removesuffix(".0")
+    if callable(value) and hasattr(value, "__name__"):
+        return str(value.__name__)  # Its repr holds an address, which differs from run to run.
+    return str(value) if exact else str(value).removesuffix(".0")
 
 
 def _parse_value(text: str) -> Any:
@@ -52,5 +60,5 @@ def _parse_value(text: str) -> Any:
         return _WORDS[text.lower()]
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return text

@@ -1,14 +1,32 @@
 """A plugin as the harness holds it, and a plugin with its parameters chosen."""
 
+import importlib.util
 import inspect
 import re
+import shlex
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, get_type_hints
 
 from patchbench.errors import UsageError, unknown_name
 from patchbench.registry.names import format_name
+
+
+@dataclass(frozen=True)
+class Broken:
+    """A plugin module that could not be imported."""
+
+    source: str
+    error: str
+
+    @classmethod
+    def of(cls, source: str, error: BaseException) -> "Broken":
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+        place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+        return cls(source, f"{type(error).__name__}: {error}{place}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,21 +41,44 @@ class Plugin:
 
     @property
     def summary(self) -> str:
-        return (inspect.getdoc(self.target) or "").partition("\n")[0]
+        line = inspect.cleandoc(self.target.__doc__ or "").partition("\n")[0]
+        # A dataclass without a docstring is given its signature as one.
+        return "" if line.startswith(f"{getattr(self.target, '__name__', '')}(") else line
 
     @property
     def parameters(self) -> dict[str, Any]:
         """What users may set, with the defaults: every argument of the target that has one."""
-        arguments = inspect.signature(self.target).parameters.values()
-        return {each.name: each.default for each in arguments if each.default is not each.empty}
+        return {each.name: each.default for each in self._arguments if each.default is not each.empty}
+
+    @property
+    def lacks(self) -> str:
+        """The command that installs what it requires, or nothing if all is there."""
+        required = self.traits.get("requires", {}).items()
+        missing = dict.fromkeys(
+            package for module, package in required if not importlib.util.find_spec(module)
+        )
+        return shlex.join(["pip", "install", *missing]) if missing else ""
+
+    @property
+    def _arguments(self) -> list[inspect.Parameter]:
+        try:
+            return list(inspect.signature(self.target).parameters.values())
+        except ValueError:  # Written in C.
+            return []
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        """The tasks that it belongs to; none if it serves any."""
+        tasks = self.traits.get("tasks") or ()
+        return (tasks,) if isinstance(tasks, str) else tuple(tasks)
 
     def serves(self, task: str) -> bool:
-        tasks = self.traits.get("tasks") or task
-        return task == tasks if isinstance(tasks, str) else task in tasks
+        return not self.tasks or task in self.tasks
 
     def choose(self, /, **parameters: Any) -> "Choice":
         """Fix some parameters, refusing unknown names and values of the wrong type."""
-        for name in parameters.keys() - self.parameters.keys():
+        open_ended = any(each.kind is each.VAR_KEYWORD for each in self._arguments)
+        for name in () if open_ended else parameters.keys() - self.parameters.keys():
             raise unknown_name(f"parameter of the {self.kind} {self.name}", name, self.parameters)
         return Choice(self, {name: self._checked(name, parameters[name]) for name in sorted(parameters)})
 
@@ -50,7 +91,7 @@ class Plugin:
         annotated = self.target.__init__ if isinstance(self.target, type) else self.target  # type: ignore[misc]
         try:
             return get_type_hints(annotated, include_extras=True).get(name, Any)
-        except NameError:
+        except (NameError, TypeError):
             return Any  # An annotation that cannot be evaluated promises nothing.
 
     def _checked(self, name: str, value: Any) -> Any:
@@ -71,10 +112,15 @@ class Choice:
     plugin: Plugin
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
+    @cached_property
+    def _untyped(self) -> list[str]:
+        """To scikit-learn, for one, ``max_features=1.0`` is every feature and ``1`` is one."""
+        return [name for name in self.parameters if self.plugin._annotation(name) is Any]
+
     @property
     def label(self) -> str:
         """The name in results and on the command line, such as ``dncc[sigma=2]``."""
-        return format_name(self.plugin.name, self.parameters)
+        return format_name(self.plugin.name, self.parameters, self._untyped)
 
     def trait(self, name: str) -> Any:
         return self.plugin.traits[name]
@@ -82,7 +128,12 @@ class Choice:
     def build(self) -> Any:
         """A new instance of a class plugin, or a function plugin with its parameters bound."""
         target = self.plugin.target
-        return target(**self.parameters) if isinstance(target, type) else partial(target, **self.parameters)
+        built = target(**self.parameters) if isinstance(target, type) else partial(target, **self.parameters)
+        if self.plugin.kind == "baseline" and (isinstance(built, partial) or hasattr(built, "encode")):
+            from patchbench.contracts.embedding import Embedding
+
+            return Embedding(getattr(built, "encode", built), self.trait("colour"))
+        return built
 
     def __str__(self) -> str:
         return f"{self.plugin.kind} {self.label}"

@@ -6,7 +6,7 @@ from types import ModuleType
 
 from patchbench.registry.declare import MARK, Declaration
 from patchbench.registry.hookspecs import hookimpl
-from patchbench.registry.plugin import Plugin
+from patchbench.registry.plugin import Broken, Plugin
 
 
 def declared(target: object) -> Plugin | None:
@@ -22,14 +22,28 @@ def patchbench_collect(module: ModuleType) -> list[Plugin]:
     return [plugin for value in list(vars(module).values()) if (plugin := declared(value))]
 
 
-def plugins_in(package: str) -> list[Plugin]:
+class Found(list[Plugin]):
+    """Plugins, and the modules among theirs that could not be imported."""
+
+    def __init__(self) -> None:
+        self.broken: list[Broken] = []
+
+
+def plugins_in(package: str) -> Found:
     """The plugins in every module of a package, for a `patchbench_collect` hook to return.
 
     Modules whose names start with an underscore are not imported: keep slow imports there.
+    A module that fails to import costs only its own plugins.
     """
-    module = importlib.import_module(package)
-    plugins = patchbench_collect(module)
-    for child in pkgutil.iter_modules(getattr(module, "__path__", [])):
-        if not child.name.startswith("_"):
-            plugins += plugins_in(f"{package}.{child.name}")
-    return plugins
+    found, pending = Found(), [package]
+    while pending:
+        name = pending.pop(0)
+        try:
+            module = importlib.import_module(name)
+        except (Exception, SystemExit) as error:
+            found.broken.append(Broken.of(name, error))
+            continue
+        found += patchbench_collect(module)
+        children = pkgutil.iter_modules(getattr(module, "__path__", []))
+        pending += [f"{name}.{child.name}" for child in children if not child.name.startswith("_")]
+    return found

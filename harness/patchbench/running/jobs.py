@@ -62,7 +62,7 @@ class Outcome:
 def execute(job: Job, store: Store) -> Outcome:
     """Compute a stage and store its result. Its errors propagate."""
     call: Inline = pickle.loads(job.call)
-    arguments = _resolve(call.arguments, store)
+    arguments = resolve(call.arguments, store)
     # For plugins that draw from the global generators, whose state would depend on the jobs before.
     random.seed(seed := arguments.get("seed", 0))
     np.random.seed(seed)  # noqa: NPY002
@@ -101,17 +101,17 @@ def cannot_write(folder: Path, error: OSError) -> str:
     )
 
 
-def _resolve(value: Any, store: Store) -> Any:
+def resolve(value: Any, store: Store) -> Any:
     if isinstance(value, Stored):
         return store.read(value.key)
     if isinstance(value, Inline):
-        return value.function(**_resolve(value.arguments, store))
+        return value.function(**resolve(value.arguments, store))
     if isinstance(value, Later):
-        return lambda: _resolve(value.value, store)
+        return lambda: resolve(value.value, store)
     if isinstance(value, Keyed):
         return value.value
     if type(value) in (list, tuple):
-        return type(value)(_resolve(item, store) for item in value)
+        return type(value)(resolve(item, store) for item in value)
     if type(value) is dict:
-        return {name: _resolve(item, store) for name, item in value.items()}
+        return {name: resolve(item, store) for name, item in value.items()}
     return value
