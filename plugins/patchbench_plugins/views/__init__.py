@@ -1,0 +1,1 @@
+"""Identification across views by extended fragments (§3.3 of Ullman and Epshtein)."""
