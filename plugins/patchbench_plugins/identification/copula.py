@@ -19,6 +19,8 @@ from patchbench.arrays import Floats, Ints
 _MOST_SHARED = 0.98
 """Some of each patch's variance is always its own, which keeps R invertible."""
 _DRAWS = 250
+_FITTED_PATCHES = 128
+"""The most whose pairs enter the fit, which keeps its cost the same on a dense grid."""
 
 
 def mutual_information(mismatch: Floats, match: Floats) -> Floats:
@@ -64,12 +66,13 @@ class Copula:
 
         boxes = np.asarray(boxes)
         nearness = _nearness(boxes)
-        upper = np.triu_indices(len(boxes), 1)
+        some = np.unique(np.linspace(0, len(boxes) - 1, _FITTED_PATCHES).astype(int))
+        near, upper = nearness[:, *np.ix_(some, some)], np.triu_indices(len(some), 1)
         count = len(nearness) + 2
         gram, moments = 1e-6 * np.eye(count), np.zeros(count)
         for shares, looks in samples:
-            normal = ndtri(shares.clip(1e-3, 1 - 1e-3))
-            kernels = _kernels(nearness, looks)[:, *upper]
+            normal = ndtri(shares[some].clip(1e-3, 1 - 1e-3))
+            kernels = _kernels(near, looks[some])[:, *upper]
             gram += kernels @ kernels.T
             moments += kernels @ np.outer(normal, normal)[upper]
         root = np.linalg.cholesky(gram)
@@ -78,7 +81,9 @@ class Copula:
 
     def correlation(self, looks: Floats) -> Floats:
         """`looks` is ``(patches, any)``: standardised features by which patches are alike."""
-        correlation = np.tensordot(self.weights, _kernels(self.nearness, looks), 1)
+        *fixed, alone, overlapping = self.weights
+        correlation = np.tensordot(fixed, self.nearness, 1)
+        correlation += _likeness(looks) * (alone + overlapping * self.nearness[0])
         np.fill_diagonal(correlation, 1)
         return correlation
 
@@ -93,9 +98,13 @@ def _nearness(boxes: Ints) -> Floats:
     return np.array([overlap, np.exp(-apart), np.exp(-apart / 3), np.ones_like(apart)])
 
 
-def _kernels(nearness: Floats, looks: Floats) -> Floats:
+def _likeness(looks: Floats) -> Floats:
     lengths = (looks**2).sum(axis=1)
-    alike = np.exp((2 * looks @ looks.T - lengths - lengths[:, None]) / looks.shape[1])
+    return np.asarray(np.exp((2 * looks @ looks.T - lengths - lengths[:, None]) / looks.shape[1]))
+
+
+def _kernels(nearness: Floats, looks: Floats) -> Floats:
+    alike = _likeness(looks)
     return np.concatenate([nearness, [alike, alike * nearness[0]]])
 
 

@@ -9,6 +9,8 @@ from patchbench.arrays import Floats, Ints
 from patchbench.contracts import PairMatcher, Pairs
 from patchbench.matching import Picture
 
+CLASSES = ("mismatches", "matches")
+"""Indexed by the paper's C."""
 LEAST, MOST = 1e-3, 2.0
 """A gamma density is zero or infinite at d = 0, which identical patches reach."""
 

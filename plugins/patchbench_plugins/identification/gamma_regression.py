@@ -27,6 +27,14 @@ class Gammas:
 
         return np.asarray(gammaln(self.shape) + self.shape * np.log(self.scale))
 
+    @property
+    def mean(self) -> Floats:
+        return self.shape * self.scale
+
+    @property
+    def deviation(self) -> Floats:
+        return np.asarray(np.sqrt(self.shape) * self.scale)
+
     def log_density(self, d: Floats) -> Floats:
         return np.asarray((self.shape - 1) * np.log(d) - d / self.scale - self.log_normaliser)
 
@@ -83,5 +91,5 @@ class GammaRegression:
 
 
 def _moments(weights: Floats, terms: Floats) -> tuple[Floats, Floats]:
-    mu, sigma = np.exp((weights @ terms.T).clip(*_LOG_RANGE))
+    mu, sigma = np.exp(np.inner(weights, terms).clip(*_LOG_RANGE))
     return mu, sigma + _LEAST_DEVIATION

@@ -1,10 +1,11 @@
-"""§3.1 of Ferencz et al.: one distribution of d for matches and one for mismatches, whatever the patch."""
+"""§3.1 and §3.2 of Ferencz et al.: histograms of d, over the whole image or for each of its regions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 import patchbench
 from patchbench.arrays import Floats, Ints
@@ -21,52 +22,100 @@ from patchbench_plugins.identification.distances import distance, observe
 _COPULA_PAIRS = 100
 
 
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    """One for mismatches and one for matches, on bins that hold equal shares of the two together."""
+
+    edges: Floats
+    shares: Floats
+
+    @classmethod
+    def of(cls, by_class: Sequence[Floats], bins: int) -> "Histograms":
+        balanced = np.concatenate([np.quantile(d, np.linspace(0, 1, 1000)) for d in by_class])
+        edges = np.append(np.unique(np.quantile(balanced, np.arange(bins) / bins)), balanced.max() + 1e-6)
+        counts = np.array([np.histogram(d, edges)[0] + 0.5 for d in by_class])
+        return cls(edges, counts / counts.sum(axis=1, keepdims=True))
+
+    def votes(self, d: Floats) -> Floats:
+        centres = (self.edges[1:] + self.edges[:-1]) / 2
+        return np.asarray(np.interp(d, centres, np.log(self.shares[1] / self.shares[0])))
+
+    def cumulative(self, d: Floats, label: int) -> Floats:
+        return np.asarray(np.interp(d, self.edges, np.append(0, self.shares[label].cumsum())))
+
+    def quantile(self, share: Floats, label: int) -> Floats:
+        return np.asarray(np.interp(share, np.append(0, self.shares[label].cumsum()), self.edges))
+
+
 @patchbench.model(tasks="car-identification")
 @dataclass
 class Histogram:
     """Normalised histograms of d, with no hyper-features (Eq. 4).
 
-    The `bins` hold equal shares of the two classes together, and votes are interpolated between their centres.
+    Votes are interpolated between the centres of the `bins`.
     """
 
-    bins: PositiveInt = 32
+    bins: Annotated[int, Field(ge=1, le=1000)] = 32
+
+    def regions(self, boxes: Ints) -> Ints:
+        """A number for each patch. Patches with the same number share their histograms."""
+        return np.zeros(len(boxes), int)
 
     def fit(
         self, pairs: Sequence[Pairs], labels: Sequence[Ints], matcher: PairMatcher, rng: np.random.Generator
     ) -> None:
         _, observed = observe(pairs, labels, matcher)
-        balanced = np.concatenate([np.quantile(each.d, np.linspace(0, 1, 1000)) for each in observed])
-        lower_edges = np.unique(np.quantile(balanced, np.arange(self.bins) / self.bins))
-        self.edges = np.append(lower_edges, balanced.max() + 1e-6)
-        counts = np.array([np.histogram(each.d, self.edges)[0] + 0.5 for each in observed])
-        self.shares = counts / counts.sum(axis=1, keepdims=True)
+        self.region = np.unique(self.regions(matcher.boxes), return_inverse=True)[1]
+        self.histograms = [
+            Histograms.of([each.d[:, self.region == number] for each in observed], self.bins)
+            for number in range(self.region.max() + 1)
+        ]
         alike = np.zeros((len(matcher.boxes), 1))
         samples = [
-            (np.interp(d, self.edges, self._cumulative(label)), alike)
+            (shares, alike)
             for label, each in enumerate(observed)
-            for d in each.thinned(_COPULA_PAIRS).d
+            for shares in self._by_region(
+                Histograms.cumulative, each.thinned(_COPULA_PAIRS).d, self.region, label
+            )
         ]
         self.correlation = Copula.fit(matcher.boxes, samples).correlation(alike)
 
     def describe(self, query: Picture, matcher: PairMatcher) -> Floats:
-        return np.full((len(matcher.boxes), 1), separation_of(mutual_information(*self.shares)))
+        bits = np.array([mutual_information(*each.shares) for each in self.histograms])
+        return separation_of(bits)[self.region, None]
 
     def information(
         self, description: Floats, matcher: PairMatcher, rng: np.random.Generator
     ) -> CopulaInformation:
         def scores(label: int, shares: Floats) -> Floats:
-            return np.asarray(1 - np.interp(shares, self._cumulative(label), self.edges))
+            return 1 - self._by_region(Histograms.quantile, shares, self.region, label)
 
-        # All patches tell as much. Left tied, every selector would start in the top left corner.
+        # A region's patches all tell as much. Left tied, every selector would start in its top left corner.
         separations = description[:, 0] + 1e-6 * rng.random(len(description))
         return CopulaInformation(matcher.boxes, separations, self.correlation, scores, rng)
 
     def evidence(self, pairs: Pairs, descriptions: Floats, patches: Ints, matcher: PairMatcher) -> Evidence:
-        d, centres = (
-            distance(matcher.bi_patches(pairs, patches).scores),
-            (self.edges[1:] + self.edges[:-1]) / 2,
-        )
-        return Evidence.from_votes(np.interp(d, centres, np.log(self.shares[1] / self.shares[0])))
+        d = distance(matcher.bi_patches(pairs, patches).scores)
+        return Evidence.from_votes(self._by_region(Histograms.votes, d, self.region[patches][:, None]))
 
-    def _cumulative(self, label: int) -> Floats:
-        return np.append(0, self.shares[label].cumsum())
+    def _by_region(self, method: Callable[..., Floats], values: Floats, regions: Ints, *label: int) -> Floats:
+        found = np.empty(values.shape)
+        for number, histograms in enumerate(self.histograms):
+            inside = np.broadcast_to(regions == number, values.shape)
+            found[inside] = method(histograms, values[inside], *label)
+        return found
+
+
+@patchbench.model(tasks="car-identification")
+@dataclass
+class Discrete(Histogram):
+    """Histograms of d for the top and the bottom half of the image (Eq. 6), or any `rows` × `columns` regions."""
+
+    rows: PositiveInt = 2
+    columns: PositiveInt = 1
+
+    def regions(self, boxes: Ints) -> Ints:
+        centres = (boxes[:, :2] + boxes[:, 2:] / 2) / (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
+        return np.asarray(
+            np.unique(np.floor(centres * (self.rows, self.columns)), axis=0, return_inverse=True)[1]
+        )

@@ -1,17 +1,26 @@
 """Hyper-features (§3.4 of Ferencz et al.): what is known of a patch from the query image alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Annotated, Literal, TypeAlias, get_args
 
 import numpy as np
+from pydantic import BeforeValidator
 
+from patchbench import PluginError
 from patchbench.arrays import Floats, Ints, Pixels
 from patchbench_plugins.similarities.grey import grey
 from patchbench_plugins.similarities.oriented import oriented_channels
 
 ENERGIES = tuple(f"energy{sign}{angle}" for sign in "+-" for angle in (0, 45, 90, 135))
 NAMES = ("x", "y", "intensity", "contrast", "brightness", *ENERGIES)
+Family: TypeAlias = Literal["x", "y", "intensity", "contrast", "brightness", "energy"]
+FAMILIES: tuple[Family, ...] = get_args(Family)
+Families = Annotated[
+    tuple[Family, ...], BeforeValidator(lambda some: (some,) if isinstance(some, str) else some)
+]
+"""What a user may choose among. ``energy`` stands for all eight."""
 _FARTHEST = 3
 """In standard deviations. Beyond the training data, a cubic says anything."""
 
@@ -24,6 +33,19 @@ def hyper_features(pixels: Pixels, boxes: Ints) -> Floats:
     contrast = np.sqrt(np.maximum(means[:, 1] - means[:, 0] ** 2, 0))
     brightness = np.full(len(boxes), image.mean())
     return np.column_stack([x, y, means[:, 0], np.sqrt(contrast), brightness, np.sqrt(np.abs(means[:, 2:]))])
+
+
+def columns_of(families: Sequence[Family]) -> list[int]:
+    return [column for column, name in enumerate(NAMES) if name.startswith(tuple(families))]
+
+
+def checked_features(features: Mapping[str, Floats], patches: int) -> list[Floats]:
+    for name, values in features.items():
+        if np.shape(values) != (patches,):
+            raise PluginError(f"Its hyper-feature {name} has the shape {np.shape(values)}, not ({patches},).")
+        if not np.isfinite(values).all():
+            raise PluginError(f"Its hyper-feature {name} holds NaN or infinity.")
+    return list(features.values())
 
 
 def box_means(planes: Floats, boxes: Ints) -> Floats:
@@ -61,19 +83,20 @@ class Expansion:
     terms: Scaler
 
     @classmethod
-    def chosen(cls, features: Floats, targets: list[Floats], count: int) -> "Expansion":
-        """The first `count` that LARS takes for each target, of the powers up to cubes and the cross terms.
+    def chosen(
+        cls, features: Floats, columns: Sequence[int], targets: list[Floats], count: int
+    ) -> "Expansion":
+        """The first `count` that LARS takes for each target, of the `columns`, their squares, cubes and products.
 
         A target is NaN where it is not known.
         """
         from sklearn.linear_model import lars_path_gram
 
-        columns = range(features.shape[1])
         pool = [*((k,) * power for power in (1, 2, 3) for k in columns), *combinations(columns, 2)]
         scaler = Scaler.of(features)
         terms = _products(scaler(features), pool)
         taken: dict[int, None] = {}
-        for target in targets:
+        for target in targets if pool else ():
             known = ~np.isnan(target)
             design = Scaler.of(terms[known])(terms[known])
             # The ridge keeps collinear terms, as in a single row of patches, from ending the path.
@@ -86,6 +109,14 @@ class Expansion:
     def __call__(self, features: Floats) -> Floats:
         terms = self.terms(_products(self.features(features), self.monomials))
         return np.column_stack([np.ones(len(features)), terms])
+
+    def spelled(self, names: Sequence[str]) -> list[str]:
+        """Each column of Z, such as ``y²`` or ``x · contrast``."""
+        powers = {1: "", 2: "²", 3: "³"}
+        return ["1"] + [
+            " · ".join(names[k] + powers[each.count(k)] for k in dict.fromkeys(each))
+            for each in self.monomials
+        ]
 
 
 def _products(standardised: Floats, monomials: Sequence[tuple[int, ...]]) -> Floats:

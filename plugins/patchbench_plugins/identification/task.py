@@ -45,7 +45,7 @@ class CarIdentification:
     def plan(self, dataset: Dataset, problem: str, split: Split, seed: int) -> IdentificationPlan:
         size = self.size or working_size(dataset, _AREA)
         step = self.step or (8 if min(size) >= 48 else 4 if min(size) >= 24 else 2)
-        patch, radius = self.patch or 3 * step, 2 * step if self.radius is None else self.radius
+        patch, radius = self.patch or 2 * step, min(size) // 4 if self.radius is None else self.radius
         if patch > min(size):
             raise UsageError(f"Patches of {patch} px do not fit in a working size of {size[0]}×{size[1]}.")
         boxes = grid_boxes(size, patch, patch, step)
