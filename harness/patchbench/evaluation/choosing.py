@@ -20,9 +20,9 @@ def tied_with_best(design: Design, vectors: Floats) -> Bools:
     Holm's procedure. The chance of dropping any that is truly best is at most `ALPHA`. Estimates with the same
     vector, such as two budgets that came to the same features, are one contender.
     """
-    p_values = design.p_values(vectors[vectors[:, 0].argmax()] - vectors)
     distinct = np.zeros(len(vectors), bool)
     distinct[list({vector.tobytes(): index for index, vector in enumerate(vectors)}.values())] = True
+    p_values = design.p_values(vectors[vectors[:, 0].argmax()] - vectors, vectors[distinct])
     tied = np.ones(len(vectors), bool)
     while True:
         remaining = tied & (p_values >= ALPHA / pairs(int((tied & distinct).sum())))
@@ -51,7 +51,8 @@ def optimism(design: Design, vectors: Floats) -> float:
     """How much of the highest value among `vectors` it owes to having been chosen.
 
     Each resample chooses on three quarters of the folds and splits, and scores its choice on the rest. A
-    vector's deviations and residuals give its value on any such part without measuring again.
+    vector's deviations and residuals give its value on any such part without measuring again. The best
+    is never put below the mean of those tied with it, which a pick at random would score.
     """
     vectors = vectors[np.isfinite(vectors).all(1)]
     if len(vectors) < 2:
@@ -66,7 +67,8 @@ def optimism(design: Design, vectors: Floats) -> float:
         gaps[:, 0] + by_fold @ deviations.T + scale * by_split @ residuals.T
         for by_fold, by_split in zip(_parts(design.folds, 0), _parts(design.splits, 1), strict=True)
     )
-    return max(0.0, -float(scoring[np.arange(_RESAMPLES), choosing.argmax(1)].mean()))
+    loss = -scoring[np.arange(_RESAMPLES), choosing.argmax(1)].mean()
+    return float(np.clip(loss, 0, -gaps[tied_with_best(design, vectors), 0].mean()))
 
 
 @cache

@@ -81,21 +81,27 @@ class Design:
         scale = np.sqrt(1 - 1 / self.folds) if self.folds > 1 else np.nan
         return np.concatenate([mean, centred * scale, (values - mean) / np.sqrt(max(self.splits - 1, 1))], -1)
 
-    def variances(self, vectors: Floats) -> tuple[Floats, Floats]:
-        """What the choice of test samples adds, and what training adds."""
-        testing, spread = (
-            np.square(vectors[..., 1 : FOLDS + 1]).sum(-1),
-            np.square(vectors[..., FOLDS + 1 :]).sum(-1),
-        )
+    def variances(self, vectors: Floats, peers: Floats | None = None) -> tuple[Floats, Floats]:
+        """What the choice of test samples adds, and what training adds.
+
+        Among many comparisons on a few splits, some will show little spread by luck. So one that was picked
+        from `peers` has its spread raised towards theirs, as in Smyth's (2004) moderated t. None is lowered.
+        """
+        testing, spread = _squares(vectors)
+        if peers is not None and (borrowed := _borrowed(peers)):
+            known = peers[np.isfinite(peers).all(1)]
+            usual_testing, usual_spread = (each.sum() for each in _squares(known - known.mean(0)))
+            usual = testing * usual_spread / usual_testing if usual_testing else usual_spread / len(known)
+            spread = spread + np.maximum(0, usual - spread) * borrowed / (borrowed + self.splits - 1)
         return testing, self.weight * np.maximum(0, spread - self.explained * testing)
 
-    def errors(self, vectors: Floats) -> tuple[Floats, Floats]:
+    def errors(self, vectors: Floats, peers: Floats | None = None) -> tuple[Floats, Floats]:
         """The standard error, infinite where it is unknown, and its degrees of freedom."""
-        testing, training = self.variances(vectors)
+        testing, training = self.variances(vectors, peers)
         total = np.nan_to_num(testing + training, nan=np.inf)
         share = np.divide(training, total, out=np.zeros_like(total), where=(total > 0) & (total < np.inf))
-        freedom = 1 / ((1 - share) ** 2 / max(self.folds - 1, 1) + share**2 / max(self.splits - 1, 1))
-        return np.sqrt(total), freedom
+        between = max(self.splits - 1, 1) + (0 if peers is None else _borrowed(peers))
+        return np.sqrt(total), 1 / ((1 - share) ** 2 / max(self.folds - 1, 1) + share**2 / between)
 
     def half_widths(self, vectors: Floats) -> Floats:
         from scipy.special import stdtrit
@@ -103,11 +109,11 @@ class Design:
         error, freedom = self.errors(vectors)
         return np.asarray(error * stdtrit(freedom, 1 - ALPHA / 2))
 
-    def p_values(self, vectors: Floats) -> Floats:
+    def p_values(self, vectors: Floats, peers: Floats | None = None) -> Floats:
         """Two-sided, for a true value of 0. None is below the chance that every fold agrees by luck."""
         from scipy.special import stdtr
 
-        error, freedom = self.errors(vectors)
+        error, freedom = self.errors(vectors, peers)
         t = np.abs(vectors[..., 0]) / np.maximum(error, 1e-9)
         return np.asarray(np.clip(2 * stdtr(freedom, -t), 2.0 ** (1 - max(self.folds, 1)), 1))
 
@@ -181,6 +187,15 @@ def paired_interval(
         variance = values.var(ddof=1) * (1 / count + overlap / (1 - overlap))
         half = float(stdtrit(count - 1, 1 - ALPHA / 2) * np.sqrt(variance))
     return Interval(mean, mean - half, mean + half)
+
+
+def _squares(vectors: Floats) -> tuple[Floats, Floats]:
+    return np.square(vectors[..., 1 : FOLDS + 1]).sum(-1), np.square(vectors[..., FOLDS + 1 :]).sum(-1)
+
+
+def _borrowed(peers: Floats) -> int:
+    """The degrees of freedom that peers lend: few, since combinations differ in how steadily they train."""
+    return int(np.clip(np.isfinite(peers).all(1).sum() - 2, 0, 4))
 
 
 def _overlap(sets: Sequence[Ints]) -> float:

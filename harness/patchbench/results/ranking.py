@@ -1,6 +1,6 @@
 """One metric's statistics on a leaderboard: who is best, who is tied, and by how much."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from statistics import fmean
@@ -108,9 +108,10 @@ class Ranking:
         pipelines, baselines = ([each for each in ranked if each.baseline == kind] for kind in (False, True))
         if not pipelines or not baselines:
             return None
-        return self.compare(
-            pipelines[0].combination, baselines[0].combination, among=len(pipelines) * len(baselines)
-        )
+        found = self.compare(pipelines[0].combination, baselines[0].combination)
+        one, other = (self.vectors[self.board.index(each)] for each in (found.first, found.second))
+        p_value = float(self.design.p_values(one - other, self.vectors[self._ranked]))
+        return replace(found, p_value=min(1.0, p_value * len(pipelines) * len(baselines)))
 
     @cached_property
     def effects(self) -> list[Effect]:

@@ -96,7 +96,15 @@ def simulate(shape, seed, cells=51):
     return np.array(skills).T, values.transpose(2, 1, 0), deviations.transpose(2, 1, 0, 3), tested, trained
 
 
-def judge(shape, experiment, splits, curve):
+def erratic(value, deviation, trained, rng):
+    """A quarter of the cells gain training noise of three times a split's test noise."""
+    influence = rng.normal(size=(len(value), max(map(max, trained)) + 1))
+    shared = np.array([influence[:, each].sum(1) / np.sqrt(len(each)) for each in trained]).T
+    size = 3 * np.sqrt(np.square(deviation).sum(-1).mean()) * (np.arange(len(value)) % 4 == 0)[:, None]
+    return value + size * (0.8 * shared + 0.6 * rng.normal(size=value.shape))
+
+
+def judge(shape, experiment, splits, curve, rng):
     """For each metric: how some of this experiment's splits fared against the truth."""
     skills, values, deviations, tested, trained = experiment
     used, noise = (slice(1), 0) if splits == 1 else (slice(1, splits + 1), TRAINING_NOISE)
@@ -109,6 +117,8 @@ def judge(shape, experiment, splits, curve):
         equals, best = sign * vectors[:-1], (sign * vectors[:-1, 0]).argmax()
         quote = quotable(design, vectors[:-1], sign, fractions=True)
         tied, with_better = tied_with_best(design, equals), tied_with_best(design, sign * vectors)
+        shaken = erratic(value[:, used], deviation[:, used], trained[used], rng) if noise else value[:, used]
+        shaken = design.vectors(shaken, deviation[:, used])[:-1]
         rows.append(
             {
                 "mean covered": np.mean((means[:, 1] <= truth) & (truth <= means[:, 2])),
@@ -118,6 +128,8 @@ def judge(shape, experiment, splits, curve):
                 "quotable covered": truth[best] in quote,
                 "false winner": tied.sum() == 1,
                 "any equal dropped": not tied.all(),
+                "erratic, covered": np.mean(design.p_values(shaken[:-1:4] - shaken[1::4]) >= 0.05),
+                "erratic, any dropped": not tied_with_best(design, sign * shaken).all(),
                 "pair found": np.mean(design.p_values(vectors[-1] - vectors[:-1]) < 0.05),
                 "worse dropped": 1 - with_better[:-1].mean(),
                 "bias of best": sign * (vectors[best, 0] - truth[best]),
@@ -129,7 +141,10 @@ def judge(shape, experiment, splits, curve):
 
 def summary(shape, experiments, splits, curve):
     """Each figure of `judge`, for each metric, averaged over the experiments."""
-    rows = [judge(shape, each, splits, curve) for each in experiments]
+    rows = [
+        judge(shape, each, splits, curve, np.random.default_rng(seed))
+        for seed, each in enumerate(experiments)
+    ]
     return {name: np.mean([[metric[name] for metric in row] for row in rows], 0) for name in rows[0][0]}
 
 
@@ -141,6 +156,7 @@ def test_intervals_cover_equals_stay_tied_and_a_real_difference_is_found(shape):
         assert 0.93 <= found["mean covered"] < 0.995
         assert 0.93 <= found["difference covered"] < 0.995
         assert found["false winner"] <= found["any equal dropped"] <= 0.06
+        assert found["erratic, any dropped"] <= 0.1
         assert found["pair found"] > 0.75
         assert abs(found["bias of quotable"]) < found["bias of best"] / 2
 
