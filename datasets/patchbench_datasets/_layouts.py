@@ -83,10 +83,12 @@ LAYOUTS = {
 
 def fitting(entries: list[Entry]) -> list[str]:
     """The layouts that could be meant. Empty where there are no folders to go by."""
-    if sum(bool(MARKET.fullmatch(each.file)) for each in entries) > 0.9 * len(entries):
-        return ["market"]
     inside = [each for each in entries if each.folders]
     sizes = Counter(each.folders[0] for each in inside)
+    if sum(bool(MARKET.fullmatch(each.file)) for each in entries) > 0.9 * len(entries):
+        # Folders that only repeat the identity or the camera add no other reading.
+        others = {each.folders[0] for each in inside if each.folders[0] != each.prefix}
+        return ["market", *["classes"] * (sum(not CAMERA.fullmatch(name) for name in others) > 1)]
     if not sizes:
         return []
     if any(name.casefold() in CLASS_WORDS for name in sizes):

@@ -111,6 +111,7 @@ def test_a_class_may_be_called_train(write):
     [
         ([f"{side}/{i}.png" for side in ("north", "south") for i in range(8)], ["classes", "cameras"]),
         ([f"{n}/{n}-{i}.png" for n in range(5) for i in range(6)], ["classes", "identities"]),
+        ([f"{kind}/{i}_c1_0.png" for kind in ("bus", "van") for i in range(4)], ["market", "classes"]),
     ],
 )
 def test_two_readings_are_never_guessed_between(write, names, readings):

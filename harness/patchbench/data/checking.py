@@ -132,6 +132,9 @@ def _identities(dataset: Dataset) -> Iterator[str]:
     distractors = sum(each.distractor for each in dataset.samples)
     extra = f", and {counted(distractors, 'distractor')}" * bool(distractors)
     yield f"{counted(len(identities), 'identity', 'identities')} ({some(identities)}){cameras}{extra}."
+    sightings = Counter(identity for identity, _ in {(each.identity, each.viewpoint) for each in known})
+    if len(dataset.cameras) > 1 and (alone := [each for each in identities if sightings[each] == 1]):
+        yield f"Only one {noun} saw {counted(len(alone), 'identity', 'identities')} ({some(alone)})."
     if any(each.split == "query" for each in known):
         rule = "The data names the queries and the gallery"
     elif (camera := query_camera(dataset)) is not None:
@@ -140,4 +143,4 @@ def _identities(dataset: Dataset) -> Iterator[str]:
     else:
         rule = "Every test image queries all the others"
     ignored = len(dataset.cameras) > 1 and not rule.startswith("Queries")
-    yield rule + f"; its own identity in its own {noun} does not count" * ignored + "."
+    yield rule + f"; matches within one {noun} do not count" * ignored + "."

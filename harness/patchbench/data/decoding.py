@@ -1,7 +1,7 @@
 """From a file's bytes, or an array of any type, to upright and opaque 8-bit pixels.
 
 OpenCV decodes, since it keeps 16 bits and refuses a truncated file. Pillow reads the header first, so that
-an image past the limit is never decoded, and supplies the transparency that OpenCV drops.
+an image past the limit is never decoded, and takes over where OpenCV would misread in silence.
 """
 
 import io
@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from patchbench.arrays import Pixels
 from patchbench.data.limits import MOST_PIXELS
@@ -38,13 +38,17 @@ def decode(data: bytes) -> Pixels:
         raise DataError(_diagnose(data, header))
     if values.ndim == 3:
         values = _swap_red_and_blue(values)
-    if header is None or not header.has_transparency_data:
+    if values.dtype != np.uint8 and data[:2] in (b"II", b"MM"):
+        values = _deep_tiff(data, values)
+    if header is None or not _needs_pillow(header, values):
         return values
     try:
         rgba = np.asarray(ImageOps.exif_transpose(header).convert("RGBA"))
-    except (OSError, ValueError, SyntaxError) as error:
-        raise DataError(f"its transparency cannot be read ({error})") from None
-    return rgba if values.dtype == np.uint8 else np.dstack([np.atleast_3d(values), rgba[..., 3]])
+    except Exception as error:  # As for the header.
+        raise DataError(f"this {header.format} file is damaged ({error})") from None
+    if values.dtype == np.uint8 or header.format == "AVIF" or rgba.shape[:2] != values.shape[:2]:
+        return rgba
+    return np.dstack([np.atleast_3d(values), rgba[..., 3]])
 
 
 def is_large(content: bytes | Pixels) -> bool:
@@ -90,7 +94,7 @@ def to_pixels(values: Pixels, depth: int | None) -> Pixels:
     return np.ascontiguousarray(pixels)
 
 
-def _header(data: bytes) -> Image.Image | None:
+def _header(data: bytes) -> ImageFile.ImageFile | None:
     limit = f"past the limit of {MOST_PIXELS:,} pixels; shrink it"
     try:
         header = Image.open(io.BytesIO(data))
@@ -102,6 +106,27 @@ def _header(data: bytes) -> Image.Image | None:
     if header.width * header.height > MOST_PIXELS:
         raise DataError(f"image size ({header.width:,} × {header.height:,}) is {limit}")
     return header
+
+
+def _needs_pillow(header: ImageFile.ImageFile, values: Pixels) -> bool:
+    """OpenCV ignores transparency, the rotation of an AVIF file, and a PGM's or PPM's white below 255."""
+    rescaled = header.format == "PPM" and values.dtype == np.uint8 and header.tile[0].codec_name == "ppm"
+    return header.has_transparency_data or header.format == "AVIF" or rescaled
+
+
+def _deep_tiff(data: bytes, values: Pixels) -> Pixels:
+    """Beyond 8 bits, OpenCV scrambles colours that are stored in planes, and ignores that 0 may be white."""
+    import tifffile
+
+    try:
+        with tifffile.TiffFile(io.BytesIO(data)) as file:
+            page = file.pages.first
+            if page.axes == "SYX":
+                return np.moveaxis(page.asarray(), 0, -1)
+            inverted = page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and values.dtype.kind == "u"
+    except Exception as error:  # As for the header.
+        raise DataError(f"this TIFF file cannot be decoded ({error}); save it as PNG") from None
+    return ~values if inverted else values
 
 
 def _diagnose(data: bytes, header: Image.Image | None) -> str:
@@ -128,7 +153,7 @@ def _split_alpha(values: Pixels) -> tuple[Pixels, Pixels | None]:
 
 
 def _flatten(pixels: Pixels, alpha: Pixels) -> Pixels:
-    if alpha.min() == 255:
+    if alpha.min() == 255 or alpha.max() == 0:  # Some writers leave a fourth channel empty.
         return pixels
     # A drawing all in white would vanish on white.
     paper = 0 if pixels[alpha > 0].min(initial=255) == 255 else 255

@@ -40,8 +40,10 @@ def open_dataset(
         if isinstance(wanted, str | os.PathLike):
             source, bracketed = locate(wanted, catalogue)
             given |= bracketed
-        else:
+        elif isinstance(wanted, Choice) or callable(wanted):
             source = catalogue.choose("dataset", wanted)
+        else:
+            raise UsageError(f"A data set is a name, a path, a function or a Dataset, not {wanted!r}.")
         dataset = (
             _from_path(source, given, catalogue) if isinstance(source, Path) else _from_plugin(source, given)
         )

@@ -8,6 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from skimage.transform import downscale_local_mean
 
@@ -60,14 +61,18 @@ def test_other_modes_agree_with_pillow(tmp_path, picture, name, mode, options):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.jpg", "a.png", "a.webp", "a.tif", "alpha.png", "alpha.tif", "alpha.webp"]
+    "name", ["a.jpg", "a.avif", "a.png", "a.webp", "a.tif", "alpha.png", "alpha.tif", "alpha.webp"]
 )
 def test_exif_rotation_is_applied(tmp_path, picture, name):
     exif = Image.Exif()
     exif[0x0112] = 6
     stored = Image.fromarray(np.rot90(picture(0))).convert("RGBA" if "alpha" in name else "RGB")
     path = saved(
-        tmp_path / name, stored, exif=exif, lossless=True, **{"quality": 98} if "jpg" in name else {}
+        tmp_path / name,
+        stored,
+        exif=exif,
+        lossless=True,
+        **{"quality": 98} if name in ("a.jpg", "a.avif") else {},
     )
     assert np.abs(read(path) - picture(0).astype(float)).mean() < 5
 
@@ -79,6 +84,27 @@ def test_deep_images_keep_every_level(tmp_path, picture, suffix, scale):
         deep = (image * float(scale)).round().astype(np.uint16)
         cv2.imwrite(tmp_path / f"a.{suffix}", deep[..., ::-1] if deep.ndim == 3 else deep)
         np.testing.assert_array_equal(read(tmp_path / f"a.{suffix}"), image)
+
+
+def test_files_that_opencv_misreads(tmp_path, picture):
+    image, grey = picture(0), picture(0)[..., 0]
+    tifffile.imwrite(
+        tmp_path / "planes.tif",
+        image.transpose(2, 0, 1) * np.uint16(257),
+        photometric="rgb",
+        planarconfig="separate",
+    )
+    tifffile.imwrite(tmp_path / "inverted.tif", ~(grey * np.uint16(257)), photometric="miniswhite")
+    (tmp_path / "coarse.pgm").write_bytes(b"P5 64 48 15\n" + (grey // 17).tobytes())
+    saved(tmp_path / "empty alpha.png", np.dstack([image, 0 * grey]))
+    expected = {
+        "planes.tif": image,
+        "inverted.tif": grey,
+        "coarse.pgm": grey // 17 * 17,
+        "empty alpha.png": image,
+    }
+    for name in expected:
+        np.testing.assert_array_equal(read(tmp_path / name), expected[name], name)
 
 
 def test_a_dark_image_has_the_scale_of_its_data_set(tmp_path, picture):
