@@ -188,6 +188,12 @@ def _chosen(
 ) -> "dict[results.Leaderboard, list[results.Combination]]":
     chosen, used = {}, {"every"}
     for board in run.leaderboards:
+        shape, labels = board.truths[0].score_shape, board.truths[0].labels
+        if shape is not None and shape[: labels.ndim] != labels.shape:
+            _terminal().say(
+                f"{board.title} has no score for each sample. Read its predictions with read_run."
+            )
+            continue
         if "every" in names:
             entries = list(board.entries)
         elif names:

@@ -37,7 +37,13 @@ def differences(earlier: Run, later: Run) -> list[str]:
     for where in sorted(settings[0].keys() & settings[1].keys()):
         found += _changes(f"In {where}, the setting ", settings[0][where], settings[1][where])
     found += _changes("The setting ", earlier.configuration, later.configuration)
-    found += _changes("The environment's ", earlier.environment, later.environment)
+    # A package that only one of the runs used has not changed.
+    used = earlier.environment.get("versions", {}).keys() & later.environment.get("versions", {}).keys()
+    environments = (
+        {**run.environment, "versions": {name: run.environment["versions"][name] for name in sorted(used)}}
+        for run in (earlier, later)
+    )
+    found += _changes("The environment's ", *environments)
     return found
 
 

@@ -76,7 +76,10 @@ def write_exports(
     """Write each ``(title, suffix, lines)`` under a safe name. If one would replace a different file, write none."""
     names: list[str] = []
     for title, suffix, _ in files:
-        stem = re.sub(r"[^\w]+", "-", title).strip("-").lower()[:60] or "export"
+        stem = (
+            re.sub(r"[^\w]+", "-", title).strip("-").lower().encode()[:200].decode(errors="ignore")
+            or "export"
+        )
         candidates = (f"{stem}{f'-{number}' * (number > 1)}.{suffix}" for number in count(1))
         names.append(next(name for name in candidates if name not in names))
     try:

@@ -131,6 +131,10 @@ def _pools(runs: Mapping[str, Run]) -> tuple[list[_Pool], dict[str, list[str]]]:
                 notes[record.name].append(
                     f"{where}: {label} is not paired with {next(iter(pool.members))}. {obstacles[pool]}"
                 )
+            if not namesakes and label != next(iter(runs)):
+                notes[record.name].append(
+                    f"{where}: {label} is not paired, as no earlier run has it on these images."
+                )
             kin.append(_Pool(task, record, {label: splits}))
     return [pool for some in pools.values() for pool in some], notes
 

@@ -89,6 +89,7 @@ def test_pairing_follows_the_content_of_the_data_and_not_its_name(invent):
     apart = join({"old": old, "new": edited})
     assert [each.dataset for each in apart.run.leaderboards] == ["toy", "toy @ new"]
     assert "pixels of 1 image" in apart.notes[0]
+    assert "not paired" in join({"old": old, "new": invent({"a": 2}, units=60, dataset="other")}).notes[0]
     together = join({"old": old, "new": invent({"b": 2}, splits=5, dataset="moved")})
     assert together.run.leaderboard().ranking().compare("a", "b").splits == 3
     assert "only the 3 splits" in together.notes[0]
