@@ -20,8 +20,9 @@ A block is an exhibit of `patchbench.exhibits`, a string for a paragraph, or one
 draws it, and all its text stays text. A panel's image may be a sample's index only in a section that is
 drawn for a leaderboard. In a table, the cells ``holds``, ``fails`` and ``undecided`` are set off by a sign.
 
-A section that returns nothing is left out, heading and all. One that raises costs only itself, and the page says
-so. Sections are drawn by rising `order`: the built-in ones run from 10 to 90, and the default is 100.
+A section that returns nothing, or raises `patchbench.Skip`, is left out, heading and all. Any other error costs only
+that section, and the page says so. Sections are drawn by rising `order`: the built-in ones run from 10 to 90, and the
+default is 100.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -65,4 +66,8 @@ class Menu:
     options: "Mapping[str, Iterable[Block] | Callable[[], Iterable[Block]]]"
 
 
-Block: TypeAlias = str | Exhibit | Caution | Verbatim | Folded | Menu
+class Native:
+    """The base of blocks that the report's own package adds for its own sections, such as the sortable table."""
+
+
+Block: TypeAlias = str | Exhibit | Caution | Verbatim | Folded | Menu | Native

@@ -19,3 +19,10 @@ def patchbench_render(run: "Run", sections: list[patchbench.Plugin], options: di
     from patchbench_reports._page import page
 
     return page(run, sections, options)
+
+
+@patchbench.hookimpl
+def patchbench_figures(run: "Run", options: dict[str, object]) -> dict[str, str]:
+    from patchbench_reports._figures import figures
+
+    return figures(run, patchbench.plugins_in("patchbench_reports"), options)

@@ -1,0 +1,73 @@
+"""The figures of a run as SVG files, with no browser."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from markupsafe import escape
+
+from patchbench import Plugin
+from patchbench.exhibits import Curves, Heatmap, Panels
+from patchbench.results import Leaderboard, Run
+from patchbench.sections import Folded, Menu
+from patchbench_reports._album import Album
+from patchbench_reports._calling import blocks_in, call, in_order, is_for_leaderboards
+from patchbench_reports._panels import GAP, strips
+from patchbench_reports._plotting import chart_svg, printable
+from patchbench_reports.charts import Chart, chart_of
+from patchbench_reports.naming import slug
+from patchbench_reports.widgets import Widget
+
+_LABEL = 24
+"""The height of the line under a panel."""
+
+
+def figures(run: Run, sections: list[Plugin], options: Mapping[str, object]) -> dict[str, str]:
+    """The figures that the page opens with."""
+    drawn: dict[str, str] = {}
+    for board in run.leaderboards:
+        metric = board.deciding(str(options.get("metric"))).name
+        available = {"run": run, "board": board, "metric": metric, "ranking": board.ranking(metric)}
+        for section in filter(is_for_leaderboards, in_order(sections)):
+            for figure in _figures_in(partial(call, section, available)):
+                name = slug(f"{board.title[:70]} {figure.title}", drawn)
+                if isinstance(figure, Chart):
+                    drawn[name] = chart_svg(figure)
+                elif options.get("photographs", True) and (svg := _panels_svg(figure, board)):
+                    drawn[name] = svg
+    return drawn
+
+
+def _figures_in(blocks: object) -> Iterator[Chart | Panels]:
+    for block in blocks_in(blocks):
+        match block:
+            case Chart() | Panels():
+                yield block
+            case Curves() | Heatmap():
+                yield chart_of(block)
+            case Widget():
+                yield from block.charts
+            case Folded():
+                yield from _figures_in(block.blocks)
+            case Menu():
+                yield from _figures_in(next(iter(block.options.values()), None))
+
+
+def _panels_svg(panels: Panels, board: Leaderboard) -> str:
+    album, parts, right, top = Album(), [], 0, 0
+    for row in strips(panels, album, board.problems[0].images):
+        left = 0
+        for strip in row:
+            labels = "".join(
+                f'<text x="{strip.width * (at + 0.5) / len(strip.labels):.0f}" y="{strip.height + 13}" '
+                f'text-anchor="middle">{escape(label)}</text>'
+                for at, label in enumerate(strip.labels)
+            )
+            parts.append(f'<g transform="translate({left} {top})">{strip.content}{labels}</g>')
+            left += strip.width + GAP
+        right, top = max(right, left), top + row[0].height + _LABEL
+    svg = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{right}" height="{top}" font-family="sans-serif" '
+        f'font-size="10"><title>{escape(panels.title)}</title><desc>{escape(panels.caption)}</desc>'
+        f"{album.definitions()}{''.join(parts)}</svg>"
+    )
+    return printable(svg) if parts else ""

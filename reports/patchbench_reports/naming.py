@@ -1,0 +1,35 @@
+"""Names for samples, classes and files."""
+
+import re
+from collections.abc import Container
+from typing import TYPE_CHECKING
+
+from patchbench.evaluation import IGNORED
+
+if TYPE_CHECKING:
+    from patchbench.results import DatasetRecord, Leaderboard, Run
+
+
+def dataset_of(run: "Run", board: "Leaderboard") -> "DatasetRecord":
+    return next(each for each in run.datasets if each.name == board.dataset)
+
+
+def class_names(dataset: "DatasetRecord", board: "Leaderboard") -> dict[int, str]:
+    """What the data set calls each number in a truth. A number that stands for several labels is "other"."""
+    truth, found = board.truths[0], dict[int, set[str | None]]()
+    for number, sample in zip(truth.labels.tolist(), truth.rows.tolist(), strict=True):
+        if number != IGNORED:
+            found.setdefault(number, set()).add(dataset.samples["label"][sample])
+    return {
+        number: (labels.pop() or f"class {number}") if len(labels) == 1 else "other"
+        for number, labels in found.items()
+    }
+
+
+def slug(text: str, taken: Container[str] = ()) -> str:
+    """Safe in a file's name and in a URL, and not among `taken`."""
+    stem = re.sub(r"[^a-z0-9]+", "-", text.lower())[:120].strip("-") or "untitled"
+    name, number = stem, 1
+    while name in taken:
+        name, number = f"{stem}-{number + 1}", number + 1
+    return name
