@@ -33,9 +33,6 @@ class Templates:
         plane, top, left, height, width = self.windows[index].tolist()
         return self.planes[plane][top : top + height, left : left + width]
 
-    def subset(self, which: Ints) -> "Templates":
-        return Templates(self.planes, self.windows[which])
-
 
 @dataclass(frozen=True, eq=False)
 class Search:
@@ -49,12 +46,16 @@ class Search:
     """``(n, 2)``: the pixel at which a fragment starts when its template starts at cell 0."""
     stride: int
 
-    def positions(self, cells: Ints) -> Ints:
-        """From ``(n, images, 2)`` cells to pixels."""
-        if self.stride == 1:
-            return cells
-        pixels = cells * self.stride + self.phases[:, None]
-        return np.clip(pixels, self.regions[:, None, :2], self.regions[:, None, 2:])
+    def to_pixels(self, places: Ints, images: Ints) -> None:
+        """Turn the columns `images` of ``(n, all images, 2)`` places from cells to pixels."""
+        everything = len(images) == places.shape[1]
+        some = places if everything else places[:, images]
+        regions, phases = self.regions.astype(places.dtype), self.phases.astype(places.dtype)
+        for axis in range(2):  # NumPy is slow on a last axis of two.
+            pixels = some[..., axis] * self.stride + phases[:, axis, None]
+            np.clip(pixels, regions[:, axis, None], regions[:, axis + 2, None], out=some[..., axis])
+        if not everything:
+            places[:, images] = some
 
     def axis(self, fragment: int, axis: int) -> Ints:
         """Every position of one fragment along the rows (0) or the columns (1), in pixels."""
@@ -87,8 +88,9 @@ def search_in(shape: tuple[int, int], boxes: Ints, regions: Ints, stride: int) -
     cells = cells_of(boxes, stride)
     phases = boxes[:, :2] - cells[:, :2] * stride
     most = np.array(shape) // stride - cells[:, 2:]
-    last = np.clip((regions[:, 2:] - phases) // stride, 0, most)
-    first = np.clip(-((phases - regions[:, :2]) // stride), 0, last)
+    first, last = -((phases - regions[:, :2]) // stride), (regions[:, 2:] - phases) // stride
+    nearest = (regions[:, :2] + regions[:, 2:] - 2 * phases + stride) // (2 * stride)
+    first, last = (np.clip(np.where(first > last, nearest, each), 0, most) for each in (first, last))
     return Search(regions, np.hstack([first, last]), phases, stride)
 
 

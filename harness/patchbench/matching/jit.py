@@ -35,6 +35,17 @@ def compiled(function: Any = None, /, **options: Any) -> Any:
     return compile_lazily if function is None else compile_lazily(function)
 
 
+def kernel(function: Function) -> Function:
+    """`compiled`, for a function that allocates nothing, and so need count no references."""
+    return compiled(_nrt=False, no_cfunc_wrapper=True)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """A `kernel` that only other kernels call. Their cache holds it."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
 @cache
 def _digest_of_sources(folder: Path) -> str:
     digest = hashlib.sha256()

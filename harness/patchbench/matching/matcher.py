@@ -14,7 +14,7 @@ from patchbench.errors import DataError, PluginError, UsageError
 from patchbench.matching import geometry
 from patchbench.matching.geometry import Templates
 from patchbench.matching.pixels import checked, eight_bit, for_similarity
-from patchbench.matching.scorers import Correlation, OwnScoreMap, Scorer
+from patchbench.matching.scorers import OwnScoreMap, Scorer
 from patchbench.matching.types import Fragment, Matches, Picture, ScoreMaps
 from patchbench.registry.plugin import Choice
 
@@ -118,18 +118,21 @@ class Matcher:
         for index, image in enumerate(images):
             by_shape[image.shape].append(index)
         searches = [geometry.search_in(shape, boxes, regions, self.stride) for shape in by_shape]
-        scores = np.empty((len(boxes), len(images)), np.float32)
-        positions = np.empty((len(boxes), len(images), 2), np.int32)
-        for search, members in zip(searches, by_shape.values(), strict=True):
-            some, cells = self._scorer().best(templates, [encodings[k] for k in members], search.bounds)
-            if len(searches) == 1:
-                return Matches(some, search.positions(cells))
-            scores[:, members], positions[:, members] = some, search.positions(cells)
-        return Matches(scores, positions)
+        sizes = [
+            (np.array(members), each.bounds)
+            for members, each in zip(by_shape.values(), searches, strict=True)
+        ]
+        scores, places = self._scorer().best(templates, encodings, sizes)
+        if self.stride > 1:
+            for (members, _), search in zip(sizes, searches, strict=True):
+                search.to_pixels(places, members)
+        return Matches(scores, places)
 
     def _scorer(self) -> Scorer:
         if hasattr(self._similarity, "score_map"):
             return OwnScoreMap(self._similarity.score_map, str(self.choice))
+        from patchbench.matching.correlation import Correlation
+
         cells = self.choice.trait("cells")
         return Correlation(None if cells is None else self._count("cells", cells), self.threads)
 

@@ -1,11 +1,12 @@
 """The two ways to score a template against an encoding: correlation, or a similarity's own score map.
 
-Everything here is in cells of the encoding, and the encodings of one call are of one size. `bounds` has one
-row ``(least top, least left, most top, most left)`` for each template, inclusive and inside the encodings.
+Everything here is in cells of the encoding. `bounds` has one row ``(least top, least left, most top, most
+left)`` for each template, inclusive and inside the encodings.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,13 +15,18 @@ from patchbench.arrays import Floats, Ints
 from patchbench.errors import PluginError
 from patchbench.matching.geometry import Templates
 
+SameSize = tuple[Ints, Ints]
+"""The indices of the encodings of one size, and the bounds within them."""
+
 
 class Scorer(Protocol):
-    def best(self, templates: Templates, encodings: Sequence[Floats], bounds: Ints) -> tuple[Floats, Ints]:
+    def best(
+        self, templates: Templates, encodings: Sequence[Floats], sizes: list[SameSize]
+    ) -> tuple[Floats, Ints]:
         """The best scores ``(templates, encodings)``, and their cells ``(templates, encodings, 2)``."""
 
     def maps(self, templates: Templates, encodings: Sequence[Floats], bounds: Ints) -> Iterator[Floats]:
-        """For each template, its scores ``(encodings, rows, columns)`` within its bounds."""
+        """For each template, its scores ``(encodings, rows, columns)`` within its bounds. They are of one size."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +36,17 @@ class OwnScoreMap:
     score_map: Callable[[Floats, Floats], Any]
     name: str
 
-    def best(self, templates: Templates, encodings: Sequence[Floats], bounds: Ints) -> tuple[Floats, Ints]:
+    def best(
+        self, templates: Templates, encodings: Sequence[Floats], sizes: list[SameSize]
+    ) -> tuple[Floats, Ints]:
         scores = np.empty((len(templates), len(encodings)), np.float32)
         cells = np.empty((*scores.shape, 2), np.int32)
-        for k, index in np.ndindex(scores.shape):
-            scored = self._map(templates[k], encodings[index], bounds[k])
-            row, column = divmod(int(scored.argmax()), scored.shape[1])
-            scores[k, index] = scored[row, column]
-            cells[k, index] = bounds[k, 0] + row, bounds[k, 1] + column
+        for members, bounds in sizes:
+            for k, index in product(range(len(templates)), members):
+                scored = self._map(templates[k], encodings[index], bounds[k])
+                row, column = divmod(int(scored.argmax()), scored.shape[1])
+                scores[k, index] = scored[row, column]
+                cells[k, index] = bounds[k, 0] + row, bounds[k, 1] + column
         return scores, cells
 
     def maps(self, templates: Templates, encodings: Sequence[Floats], bounds: Ints) -> Iterator[Floats]:
@@ -58,25 +67,3 @@ class OwnScoreMap:
         if not np.isfinite(scored).all():
             raise PluginError(f"The score map of the {self.name} holds NaN or infinity.")
         return scored
-
-
-@dataclass(frozen=True)
-class Correlation:
-    cells: int | None
-    threads: int
-
-    def best(self, templates: Templates, encodings: Sequence[Floats], bounds: Ints) -> tuple[Floats, Ints]:
-        scores = np.empty((len(templates), len(encodings)), np.float32)
-        cells = np.empty((*scores.shape, 2), np.int32)
-        for k, maps in enumerate(self.maps(templates, encodings, bounds)):
-            flat = maps.reshape(len(maps), -1)
-            scores[k] = flat.max(axis=1)
-            cells[k] = np.stack(np.divmod(flat.argmax(axis=1), maps.shape[2]), axis=1) + bounds[k, :2]
-        return scores, cells
-
-    def maps(self, templates: Templates, encodings: Sequence[Floats], bounds: Ints) -> Iterator[Floats]:
-        from patchbench.matching.plain import score_maps
-
-        stack = np.ascontiguousarray(np.stack(encodings, axis=-1), dtype=np.float32)
-        for k in range(len(templates)):
-            yield score_maps(templates[k], stack, bounds[k], self.cells)
