@@ -1,6 +1,12 @@
 """What each kind of plugin is given and must return, and the calls that hold it to that."""
 
-from patchbench.contracts.classification import ClassificationBaseline, ClassificationModel, Training
+from patchbench.contracts.classification import (
+    ClassificationBaseline,
+    ClassificationModel,
+    ScanningBaseline,
+    ScanningModel,
+    Training,
+)
 from patchbench.contracts.deciding import Decider, answer_cell, best_threshold, checked_scores
 from patchbench.contracts.evidence import Evidence, checked_evidence
 from patchbench.contracts.identification import (
@@ -32,6 +38,8 @@ __all__ = [
     "Pipeline",
     "Plan",
     "Responses",
+    "ScanningBaseline",
+    "ScanningModel",
     "Selection",
     "Setup",
     "Task",

@@ -49,6 +49,16 @@ class ClassificationModel(Protocol):
         """One row for each picture, which depends on no other picture."""
 
 
+class ScanningModel(ClassificationModel, Protocol):
+    """A model that serves the task ``detection`` too."""
+
+    def scan(self, scene: Picture, window: tuple[int, int], step: int, matcher: Matcher) -> Evidence:
+        """One row for each window that fits in the scene, in reading order, from one score map for each fragment.
+
+        The windows are `step` pixels apart, which is a multiple of the matcher's stride, and the first is at (0, 0).
+        """
+
+
 class ClassificationBaseline(Protocol):
     """A class under ``@patchbench.baseline(tasks="fragment-classification")``. Images are 8-bit."""
 
@@ -56,3 +66,10 @@ class ClassificationBaseline(Protocol):
 
     def scores(self, images: Sequence[Pixels]) -> Floats:
         """One score for each image."""
+
+
+class ScanningBaseline(ClassificationBaseline, Protocol):
+    """A baseline that serves the task ``detection`` too. It is fitted again after hard negatives are found."""
+
+    def scan(self, scene: Pixels, window: tuple[int, int], step: int) -> Floats:
+        """``(rows, columns)``: the score of each window, laid out as for `ScanningModel.scan`."""

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from math import lcm
 
 import numpy as np
 
 import patchbench
 from patchbench.arrays import Floats, Ints, Pixels
+from patchbench_plugins.classification.scanning import window_counts
 from patchbench_plugins.similarities.grey import grey
 
 
-@patchbench.baseline(tasks="fragment-classification")
+@patchbench.baseline(tasks=("fragment-classification", "multiclass", "detection"))
 @dataclass
 class HogSvm:
     """HOG and a linear SVM, whose cell size and penalty are cross-validated on the training images."""
@@ -36,12 +38,30 @@ class HogSvm:
     def scores(self, images: Sequence[Pixels]) -> Floats:
         return np.array([describe([image], self.cell)[0] @ self.weights + self.bias for image in images])
 
+    def scan(self, scene: Pixels, window: tuple[int, int], step: int) -> Floats:
+        """The scene's blocks are computed once for each way in which a window can lie across the cells."""
+        cell, period = self.cell, lcm(self.cell, step)
+        block = min(2, min(window) // cell)
+        weights = self.weights.reshape(window[0] // cell - block + 1, window[1] // cell - block + 1, -1)
+        scores = np.full(window_counts(scene.shape, window, step), self.bias)
+        for row, column in product(*(range(min(period // step, count)) for count in scores.shape)):
+            blocks = _blocks(scene[row * step :, column * step :], cell, block)
+            terms = np.tensordot(weights, blocks.reshape(*blocks.shape[:2], -1), (2, 2))
+            part = scores[row :: period // step, column :: period // step]
+            for i, j in np.ndindex(weights.shape[:2]):
+                part += terms[i, j, i :: period // cell, j :: period // cell][: len(part), : part.shape[1]]
+        return scores
+
 
 def describe(images: Sequence[Pixels], cell: int) -> Floats:
+    block = min(2, min(images[0].shape[:2]) // cell)
+    return np.array([_blocks(each, cell, block).ravel() for each in images], dtype=np.float32)
+
+
+def _blocks(image: Pixels, cell: int, block: int) -> Floats:
     from skimage.feature import hog
 
-    block = min(2, min(images[0].shape[:2]) // cell)
-    return np.array([hog(grey(each), 9, (cell, cell), (block, block)) for each in images], dtype=np.float32)
+    return np.asarray(hog(grey(image), 9, (cell, cell), (block, block), feature_vector=False))
 
 
 def _validated(kernel: Floats, penalty: float, labels: Ints, groups: Ints) -> float:

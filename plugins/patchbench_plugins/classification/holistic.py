@@ -12,11 +12,12 @@ from patchbench.exhibits import Exhibit, Mark, Panel, Panels
 from patchbench.matching import Matcher, Picture
 from patchbench_plugins.classification.counts import CountedInformation, best_thresholds, without_own_source
 from patchbench_plugins.classification.regions import learn_region
+from patchbench_plugins.classification.scanning import window_counts, window_maxima
 
 _SHOWN = 10
 
 
-@patchbench.model(tasks="fragment-classification")
+@patchbench.model(tasks=("fragment-classification", "fragment-information", "detection"))
 @dataclass
 class Holistic:
     """Whole fragments, each with its most informative threshold and region of interest.
@@ -61,6 +62,17 @@ class Holistic:
 
     def evidence(self, pictures: Sequence[Picture], matcher: Matcher) -> Evidence:
         return self._evidence(matcher.find(self.fragments, pictures, self.regions).scores.T)
+
+    def scan(self, scene: Picture, window: tuple[int, int], step: int, matcher: Matcher) -> Evidence:
+        slack = [0, 0, scene.shape[0] - window[0], scene.shape[1] - window[1]]
+        every_maps = matcher.score_maps(self.fragments, [scene], self.regions + slack)
+        sizes = (self.regions[:, 2:] - self.regions[:, :2]) // matcher.stride + 1
+        (rows, columns), cells = window_counts(scene.shape, window, step), step // matcher.stride
+        best = [
+            window_maxima(maps.scores, *size)[0, ::cells, ::cells][:rows, :columns].ravel()
+            for maps, size in zip(every_maps, sizes.tolist(), strict=True)
+        ]
+        return self._evidence(np.array(best).T)
 
     def _evidence(self, scores: Floats) -> Evidence:
         found = scores > self.thresholds

@@ -77,13 +77,48 @@ class Window:
     radius: int | Literal["everywhere"]
 
 
-class ClassificationPlan:
+class FragmentStages:
+    """Matching, selecting and refining, for every task that learns fragments. A subclass says from what."""
+
+    def __init__(self, task: FragmentClassification, seed: int) -> None:
+        self.task, self.seed = task, seed
+        # Cells share a stage by asking for it with the same choices.
+        self.fitted, self.refined = cache(self._fitted), cache(self._refined)
+
+    def _learning(self, similarity: Choice) -> dict[str, Any]:
+        """`training`, `matcher` and `seed`: the arguments of every step that learns."""
+        raise NotImplementedError
+
+    def _fitted(self, similarity: Choice, model: Choice) -> object:
+        return stage(steps.match_candidates, blame=model, share=1, model=model, **self._learning(similarity))
+
+    def _refined(self, similarity: Choice, model: Choice, selector: Choice, budget: Budget) -> Stage:
+        fitted = self.fitted(similarity, model)
+        selection = stage(
+            steps.select_fragments,
+            blame=selector,
+            share=1,
+            selector=selector,
+            fitted=fitted,
+            budget=budget,
+            cap=self.task.cap,
+            epsilon=self.task.epsilon,
+            seed=self.seed,
+        )
+        learning = self._learning(similarity)
+        return stage(
+            steps.refine_fragments, blame=model, share=1, fitted=fitted, selection=selection, **learning
+        )
+
+
+class ClassificationPlan(FragmentStages):
     """One class on one split."""
 
     def __init__(
         self, task: FragmentClassification, dataset: Dataset, label: str, split: Split, seed: int
     ) -> None:
-        self.task, self.split, self.seed = task, split, seed
+        super().__init__(task, seed)
+        self.split = split
         self.window = window = task.window(dataset)
         self.settings = asdict(task) | asdict(window)
         self.images = ImageStages(dataset, window.size)
@@ -106,13 +141,7 @@ class ClassificationPlan:
             f"the class, and each was sought {reach}. The budget 'all' stops when a fragment adds less than "
             f"{task.epsilon:g} bits, or at {task.cap} fragments."
         )
-        # Cells share a stage by asking for it with the same choices.
-        self.pictures, self.fitted, self.refined = (
-            cache(self._pictures),
-            cache(self._fitted),
-            cache(self._refined),
-        )
-        self._tested = cache(self._test)
+        self.pictures, self._tested = cache(self._pictures), cache(self._test)
 
     def pipeline(self, setup: Setup) -> Pipeline:
         if setup.budget != "all" and setup.budget > len(self.candidates):
@@ -151,7 +180,6 @@ class ClassificationPlan:
         return PictureStages(self.images, similarity, self.split.train)
 
     def _learning(self, similarity: Choice) -> dict[str, Any]:
-        """The arguments of every step that learns."""
         pictures = self.pictures(similarity)
         training = inline(
             Training,
@@ -162,27 +190,6 @@ class ClassificationPlan:
             radius=None if self.window.radius == "everywhere" else self.window.radius,
         )
         return {"training": training, "matcher": pictures.matcher, "seed": self.seed}
-
-    def _fitted(self, similarity: Choice, model: Choice) -> Stage:
-        return stage(steps.match_candidates, blame=model, share=1, model=model, **self._learning(similarity))
-
-    def _refined(self, similarity: Choice, model: Choice, selector: Choice, budget: Budget) -> Stage:
-        fitted = self.fitted(similarity, model)
-        selection = stage(
-            steps.select_fragments,
-            blame=selector,
-            share=1,
-            selector=selector,
-            fitted=fitted,
-            budget=budget,
-            cap=self.task.cap,
-            epsilon=self.task.epsilon,
-            seed=self.seed,
-        )
-        learning = self._learning(similarity)
-        return stage(
-            steps.refine_fragments, blame=model, share=1, fitted=fitted, selection=selection, **learning
-        )
 
     def _test(self, similarity: Choice, refined: Stage) -> tuple[list[Stage], Stage]:
         pictures, test = self.pictures(similarity), self.split.test

@@ -1,0 +1,88 @@
+"""The scoring rule of the UIUC cars (Agarwal, Awan and Roth), and the metrics that follow from it.
+
+`Prediction.scores` is ``(scenes, n)``, best first, and its extra ``boxes`` is ``(scenes, n, 4)``. The truth's extra
+``objects`` is ``(scenes, m, 4)``. Rows are filled up with boxes of no size, which count for nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+import patchbench
+from patchbench.arrays import Bools, Floats, Ints
+from patchbench.evaluation import IGNORED, Prediction, Truth
+
+Anchor: TypeAlias = Literal["centre", "corner"]
+TOLERANCE = 0.25
+
+
+def padded(rows: Sequence[Floats], *shape: int) -> Floats:
+    """Arrays of different lengths as one, filled up with zeros."""
+    table = np.zeros((len(rows), max([1, *map(len, rows)]), *shape), np.float32)
+    for row, values in zip(table, rows, strict=True):
+        row[: len(values)] = np.reshape(values, (-1, *shape))
+    return table
+
+
+def claimed(boxes: Floats, objects: Floats, anchor: Anchor = "centre") -> Ints:
+    """``(scenes, n)``: the object that each box finds, or -1.
+
+    A box finds an object if its position and width lie in the ellipsoid about the object's whose axes are a quarter
+    of the object's size. Each object is found once: by the best box, which takes the nearest that is left.
+    """
+    found, true = boxes[:, :, None].astype(float), objects[:, None].astype(float)
+    errors = found - true
+    shifts = errors[..., :2] + (errors[..., 2:] / 2 if anchor == "centre" else 0)
+    real, axes = (found[..., 3] > 0) & (true[..., 3] > 0), TOLERANCE * np.maximum(true[..., 2:], 1e-9)
+    distances = np.square(shifts / axes).sum(axis=-1) + np.square(errors[..., 3] / axes[..., 1])
+    distances[~real | (distances > 1 + 1e-9)] = np.inf
+    claims = np.full(boxes.shape[:2], -1)
+    for rank in np.flatnonzero(np.isfinite(distances).any(axis=(0, 2))):
+        scenes = np.flatnonzero(np.isfinite(distances[:, rank]).any(axis=1))
+        claims[scenes, rank] = distances[scenes, rank].argmin(axis=1)
+        distances[scenes, :, claims[scenes, rank]] = np.inf
+    return claims
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Detections as the threshold falls past each distinct score."""
+
+    thresholds: Floats
+    accepted: Ints
+    hits: Ints
+    objects: int
+
+    @classmethod
+    def of(cls, truth: Truth, prediction: Prediction, anchor: Anchor = "centre") -> "Tally":
+        if "objects" not in truth.extras:
+            raise patchbench.Skip("it needs scenes with boxes")
+        counted: Bools = truth.labels != IGNORED
+        boxes, objects = prediction.extras["boxes"][counted], truth.extras["objects"][counted]
+        if not (count := np.count_nonzero(objects[..., 3])):
+            raise patchbench.Skip("the test scenes hold no object")
+        real = boxes[..., 3] > 0
+        negated, place = np.unique(-prediction.scores[counted][real], return_inverse=True)
+        hits = np.bincount(place, claimed(boxes, objects, anchor)[real] >= 0)
+        return cls(-negated, np.bincount(place).cumsum(), hits.cumsum(), int(count))
+
+    def equal_recall(self) -> float:
+        """Recall equals precision when as many boxes are accepted as there are objects. Ties are shared out."""
+        return float(np.interp(self.objects, np.r_[0, self.accepted], np.r_[0, self.hits]) / self.objects)
+
+    def average_precision(self) -> float:
+        return float(np.diff(self.hits, prepend=0) @ (self.hits / self.accepted) / self.objects)
+
+
+@patchbench.metric(title="Recall at equal precision", reads="outcome")
+def equal_recall(truth: Truth, prediction: Prediction, anchor: Anchor = "centre") -> float:
+    """The share of objects found, at the threshold where it equals the share of detections that are right."""
+    return Tally.of(truth, prediction, anchor).equal_recall()
+
+
+@patchbench.metric(title="Average precision of detections", reads="outcome")
+def detection_ap(truth: Truth, prediction: Prediction, anchor: Anchor = "centre") -> float:
+    """The mean over objects of the precision at which each is found: the step sum, with 0 for one never found."""
+    return Tally.of(truth, prediction, anchor).average_precision()

@@ -1,0 +1,1 @@
+"""The experiments of Ullman and Epshtein's chapter, and its claims."""
