@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from patchbench.cli import cache, data, listing, results, running
+from patchbench.cli import authoring, cache, data, listing, results, running
 from patchbench.errors import PatchbenchError
 
 app = typer.Typer(
@@ -20,6 +20,8 @@ app.command("report")(results.report)
 app.command("compare")(results.compare)
 app.command("export")(results.export)
 app.command("import-scores")(results.import_scores)
+app.command("new-plugin")(authoring.new_plugin)
+app.command("check-plugin")(authoring.check_plugin)
 app.add_typer(data.app, name="data")
 app.add_typer(cache.app, name="cache")
 

@@ -1,0 +1,43 @@
+"""Making one call in a real worker."""
+
+import atexit
+import pickle
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from patchbench.errors import PluginError
+from patchbench.running.jobs import Job, Session
+from patchbench.running.store import Provenance, Store
+from patchbench.running.worker import Workers
+from patchbench.stages.graph import Inline, keyed
+
+_MOST_SECONDS = 600
+
+
+def in_worker(function: Callable[..., Any], **arguments: Any) -> Any:
+    call = cloudpickle.dumps(
+        Inline(function, {name: keyed(value, by="") for name, value in arguments.items()})
+    )
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        store, session = Store(Path(folder)), Path(folder) / "session"
+        session.write_bytes(
+            pickle.dumps(Session(store, {}, tuple(str(Path(each).absolute()) for each in sys.path)))
+        )
+        outcome = _workers().run(Job("call", call, frozenset(), Provenance({}, {}), session, _MOST_SECONDS))
+        if outcome.status != "ok":
+            raise PluginError(outcome.cause)
+        return store.read("call")
+
+
+@cache
+def _workers() -> Workers:
+    """Starting one takes longer than most checks, so it stays until this process ends."""
+    workers = Workers()
+    atexit.register(workers.stop)
+    return workers
