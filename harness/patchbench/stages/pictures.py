@@ -16,15 +16,25 @@ CHUNK = 128
 
 
 class ImageStages:
-    """A data set's images at one size, or at their own for None. No label enters their keys."""
+    """A data set's images at one size, or at their own for None. No label enters their keys.
 
-    def __init__(self, dataset: Dataset, size: tuple[int, int] | None) -> None:
+    A task may `read` them its own way, and then `details`, one for each sample, are passed on with the samples.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        size: tuple[int, int] | None,
+        read: Callable[..., list[Pixels]] = read_images,
+        details: Sequence[Any] | None = None,
+    ) -> None:
         self.dataset = dataset
-        parts = [dataset.samples[first : first + CHUNK] for first in range(0, len(dataset.samples), CHUNK)]
-        self.chunks = [
-            stage(read_images, samples=keyed(part, by=[sample.digest for sample in part]), size=size)
-            for part in parts
-        ]
+        self.chunks = []
+        for first in range(0, len(dataset.samples), CHUNK):
+            part = dataset.samples[first : first + CHUNK]
+            more: dict[str, Any] = {} if details is None else {"details": details[first : first + CHUNK]}
+            samples = keyed(part, by=[sample.digest for sample in part])
+            self.chunks.append(stage(read, samples=samples, size=size, **more))
 
     def take(self, indices: Ints) -> Inline:
         """An argument that arrives as the list of these images."""

@@ -10,12 +10,14 @@ import numpy as np
 from patchbench import Choice, Skip
 from patchbench.arrays import Ints
 from patchbench.contracts import PairMatcher, Pairs, Pipeline, Setup, answer_cell
-from patchbench.data import Dataset, Pairing, Split, pair_labels, pairing
+from patchbench.data import Pairing, Split, pair_labels, pairing
 from patchbench.matching import learns
+from patchbench.results import AXES
 from patchbench.stages import ImageStages, PictureStages, Stage, generator, inline, later, stage
-from patchbench_plugins.identification import steps
+from patchbench_plugins.identification import lazy, steps
+from patchbench_plugins.identification.on_line import OnLine
 from patchbench_plugins.identification.pairs import training_blocks, truths_of
-from patchbench_plugins.identification.showing import show_bi_patches
+from patchbench_plugins.identification.showing import show_bi_patches, show_information, show_matching
 
 # All three count bi-patches.
 _BLOCK = 1_000_000
@@ -25,11 +27,12 @@ _SHARED_TABLE = 8_000_000
 _SPLIT_TABLE = 32_000_000
 """Up to here, a split's test pairs are matched once for all selectors. Beyond, each matches only what it chose."""
 _TIMED = 4
+_LAZY = 20
+"""The patches that a pair is expected to take on-line, by which its blocks are sized."""
 
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    size: tuple[int, int]
     boxes: Ints
     radius: int
 
@@ -46,16 +49,16 @@ class Side:
 class IdentificationPlan:
     def __init__(
         self,
-        dataset: Dataset,
+        images: ImageStages,
         split: Split,
         seed: int,
         geometry: Geometry,
         settings: Mapping[str, Any],
         protocol: str,
     ) -> None:
-        self.dataset, self.split, self.seed, self.geometry = dataset, split, seed, geometry
+        self.images, self.split, self.seed, self.geometry = images, split, seed, geometry
         self.settings, self.protocol = settings, protocol
-        self.images = ImageStages(dataset, geometry.size)
+        self.dataset = dataset = images.dataset
         self.test = pairing(dataset, split.test)
         self.truths = truths_of(dataset, self.test)
         self.training = training_blocks(dataset, split.train, generator(seed, "pairs"))
@@ -67,6 +70,7 @@ class IdentificationPlan:
             cache(self._fitted),
             cache(self._weighed),
         )
+        self._exhibits = cache(self._show)
         self._tables, self._described = cache(self._match_all), cache(self._describe)
         self._trained, self._tested = (
             cache(partial(self._side, blocks=self.training)),
@@ -79,6 +83,11 @@ class IdentificationPlan:
         if budget > patches:
             raise Skip(f"A budget of {budget} exceeds the {patches} patches of a query.")
         training, tests, timing, shown = self.weighed(setup.similarity, setup.model, setup.selector, budget)
+        exhibits = self._exhibits(setup.similarity, setup.model)
+        rule = setup.classifier.plugin.target
+        if isinstance(rule, type) and issubclass(rule, OnLine):
+            answer, rounds = self._on_line(setup, training)
+            return Pipeline(answer, exhibits | {rounds: AXES})
         answer = stage(
             answer_cell,
             blame=setup.classifier,
@@ -90,12 +99,7 @@ class IdentificationPlan:
             evidence_seconds=timing,
             seed=self.seed,
         )
-        of_model = stage(
-            steps.show_model, blame=setup.model, model=self.fitted(setup.similarity, setup.model)
-        )
-        return Pipeline(
-            answer, {shown: ("similarity", "model", "selector", "budget"), of_model: ("similarity", "model")}
-        )
+        return Pipeline(answer, {shown: ("similarity", "model", "selector", "budget")} | exhibits)
 
     def baseline(self, baseline: Choice) -> Pipeline:
         trained = [self.dataset.samples[index] for index in self.split.train]
@@ -211,6 +215,51 @@ class IdentificationPlan:
             show_bi_patches, blame=model, pairs=sides[0].blocks[0], weighed=tests[0], matcher=sides[0].matcher
         )
         return weigh(self._trained(similarity), 1), tests, timing, shown
+
+    def _on_line(self, setup: Setup, training: Stage) -> tuple[Stage, Stage]:
+        """The answer, and the table of its rounds. No table of matches is given for the test pairs."""
+        similarity, side = setup.similarity, self._trained(setup.similarity)
+        model = self.fitted(similarity, setup.model)
+        rule = stage(
+            lazy.fit_on_line,
+            blame=setup.classifier,
+            share=1,
+            classifier=setup.classifier,
+            model=model,
+            blocks=side.blocks,
+            descriptions=self._described(similarity, setup.model, side, 1),
+            weighed=training,
+            labels=self._flat_labels,
+            matcher=side.matcher,
+        )
+        blocks = [
+            stage(
+                lazy.decide_on_line,
+                blame=setup.model,
+                rule=rule,
+                model=model,
+                selector=setup.selector,
+                pairs=self._pairs(similarity, block),
+                matcher=self._matcher(similarity),
+                seed=self.seed,
+            )
+            for block in _in_blocks(self.test, _blocks_for(self.test, _LAZY))
+        ]
+        answer = stage(lazy.answer_on_line, blame=setup.classifier, rule=rule, blocks=blocks)
+        return answer, stage(lazy.show_rounds, blame=setup.classifier, rule=rule, blocks=blocks)
+
+    def _show(self, similarity: Choice, model: Choice) -> dict[Stage, tuple[str, ...]]:
+        side, fitted = self._trained(similarity), self.fitted(similarity, model)
+        first: dict[str, Any] = {"pairs": side.blocks[0], "matcher": self._matcher(similarity)}
+        described = self._described(similarity, model, side, 1)
+        informed = stage(
+            show_information, blame=model, model=fitted, descriptions=described, seed=self.seed, **first
+        )
+        return {
+            stage(show_matching, blame=similarity, labels=self.labels[0], **first): ("similarity",),
+            informed: ("similarity", "model"),
+            stage(steps.show_model, blame=model, model=fitted): ("similarity", "model"),
+        }
 
 
 def _count(pairs: Pairing) -> int:

@@ -1,12 +1,18 @@
-"""Pictures of bi-patches, in the manner of Fig. 7 of Ferencz et al."""
+"""Pictures of bi-patches, in the manner of Figs. 3 and 7 of Ferencz et al."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from patchbench.contracts import PairMatcher, Pairs
-from patchbench.exhibits import Exhibit, Mark, Panel, Panels
+from patchbench.arrays import Floats, Ints
+from patchbench.contracts import IdentificationModel, PairMatcher, Pairs
+from patchbench.exhibits import Exhibit, Heatmap, Mark, Panel, Panels
+from patchbench.stages import generator
 from patchbench_plugins.identification.steps import Weighed
 
-_QUERIES, _RANKS, _PATCHES = 3, 3, 10
+MATCHING, MATCHED = "Patch matching", "Matched patches"
+INFORMATION, INFORMATION_BY_QUERY = "Information by place", "Information of each patch"
+_QUERIES, _RANKS, _PATCHES, _CHANNELS = 3, 3, 10, 8
 _FULL_COLOUR = 2.0
 """The vote, in nats, that gets the strongest colour."""
 
@@ -39,4 +45,63 @@ def show_bi_patches(pairs: Pairs, weighed: Weighed, matcher: PairMatcher) -> lis
         "Each row is one test query, beside the gallery images with the highest sums of votes. "
         f"Its first patches, up to {_PATCHES}, are joined to their best matches and coloured by their votes."
     )
-    return [Panels("Matched patches", caption, tuple(rows))]
+    return [Panels(MATCHED, caption, tuple(rows))]
+
+
+def show_information(
+    model: IdentificationModel, pairs: Pairs, descriptions: Sequence[Floats], matcher: PairMatcher, seed: int
+) -> list[Exhibit]:
+    """Each patch's information: its mean over the training queries, and its value in the first few."""
+    rng, boxes = generator(seed, "information"), matcher.boxes
+    bits = np.array([model.information(each, matcher, rng).alone() for each in descriptions[0]])
+    y, x = (np.unique(boxes[:, axis] + boxes[:, axis + 2] / 2) for axis in (0, 1))
+    mean = Heatmap(
+        INFORMATION,
+        "I(C; d) in bits, from the query alone, averaged over training queries.",
+        "x, px from the left",
+        "y, px from the top",
+        tuple(x.tolist()),
+        tuple(y.tolist()),
+        bits.mean(axis=0).reshape(len(y), len(x)),
+    )
+    panels = tuple(
+        Panel(query.index, f"up to {own.max():.2f} bits", _dots(boxes, own / max(bits.max(), 1e-9)))
+        for query, own in zip(pairs.queries[: 2 * _QUERIES], bits, strict=False)
+    )
+    caption = (
+        "A dot at the centre of each patch of a training query, stronger where it is expected to tell more."
+    )
+    return [mean, Panels(INFORMATION_BY_QUERY, caption, (panels,))]
+
+
+def show_matching(pairs: Pairs, labels: Ints, matcher: PairMatcher) -> list[Exhibit]:
+    """Fig. 3, for a training query: one patch's channels, and where every patch matches in two other images."""
+    row = int(((labels == 1).any(axis=1) & (labels == 0).any(axis=1)).argmax())
+    query, others = pairs.queries[row], [pairs.gallery[int((labels[row] == c).argmax())] for c in (1, 0)]
+    found, boxes = matcher.bi_patches(Pairs([query], others)), matcher.boxes
+    box = boxes[int(found.scores[0, 0].argmax())].tolist()
+    matches = (
+        Panel(other.index, label, _dots(boxes + np.pad(offsets, ((0, 0), (0, 2))), scores))
+        for other, label, scores, offsets in zip(
+            others, ("the same object", "another"), found.scores[0], found.offsets[0], strict=True
+        )
+    )
+    template = matcher.matcher.cut(query, box).template[..., :_CHANNELS]
+    shades = (255 * (template - template.min()) / max(float(np.ptp(template)), 1e-9)).astype(np.uint8)
+    rows = (
+        (Panel(query.index, "query", (*_dots(boxes, np.zeros(len(boxes))), Mark("box", *box))), *matches),
+        tuple(Panel(shades[..., k].copy(), f"channel {k + 1}") for k in range(shades.shape[2])),
+    )
+    caption = (
+        "A training query is covered with patches, and each finds its best match in another image: the stronger "
+        "the dot, the more alike. Below is the encoding of the boxed patch."
+    )
+    return [Panels(MATCHING, caption, rows)]
+
+
+def _dots(boxes: Ints, values: Floats) -> tuple[Mark, ...]:
+    centres = (boxes[:, :2] + boxes[:, 2:] / 2).tolist()
+    return tuple(
+        Mark("point", *centre, value=value)
+        for centre, value in zip(centres, values.clip(-1, 1).tolist(), strict=True)
+    )

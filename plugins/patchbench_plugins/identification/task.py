@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -10,10 +11,13 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 import patchbench
 from patchbench import Skip, UsageError
 from patchbench.data import Dataset, Split, split_identities, working_size
+from patchbench.stages import ImageStages
 from patchbench_plugins.grid import DEFAULT_AXES, Side, grid_boxes
 from patchbench_plugins.identification.plan import Geometry, IdentificationPlan
+from patchbench_plugins.rectification.images import Rectify, rectified
 
 _AREA = 96 * 96
+_SIDE_VIEW = 64, 128
 MOST_PATCHES = 2000
 
 
@@ -27,6 +31,8 @@ class CarIdentification:
     step: PositiveInt | None = None
     radius: NonNegativeInt | None = None
     train: int | float = 0.5
+    rectify: Rectify | None = None
+    calibrations: str | None = None
 
     axes: ClassVar[Mapping[str, Sequence[Any]]] = DEFAULT_AXES | {
         "model": ["gamma"],
@@ -43,7 +49,12 @@ class CarIdentification:
         return split_identities(dataset, rng, self.train)
 
     def plan(self, dataset: Dataset, problem: str, split: Split, seed: int) -> IdentificationPlan:
-        size = self.size or working_size(dataset, _AREA)
+        if self.calibrations and not self.rectify:
+            raise UsageError(
+                f"calibrations={self.calibrations} has no effect without rectify. Set rectify=wheels."
+            )
+        by_wheels = self.rectify in ("wheels", "found-wheels")
+        size = self.size or (_SIDE_VIEW if by_wheels else working_size(dataset, _AREA))
         step = self.step or (8 if min(size) >= 48 else 4 if min(size) >= 24 else 2)
         patch, radius = self.patch or 2 * step, min(size) // 4 if self.radius is None else self.radius
         if patch > min(size):
@@ -53,10 +64,16 @@ class CarIdentification:
             raise UsageError(
                 f"A query would have {len(boxes):,} patches, of at most {MOST_PATCHES:,}. Raise step."
             )
-        settings = asdict(self) | {"size": size, "patch": patch, "step": step, "radius": radius}
+        settings = {name: value for name, value in asdict(self).items() if value is not None}
+        settings |= {"size": size, "patch": patch, "step": step, "radius": radius}
         protocol = (
             f"Images were resized to {size[0]}×{size[1]} px. Each query was covered with {len(boxes)} patches of "
             f"{patch} px, {step} px apart, which were ordered before any matching and sought within {radius} px of "
             "their own places. No identity was in both training and test."
         )
-        return IdentificationPlan(dataset, split, seed, Geometry(size, boxes, radius), settings, protocol)
+        images = ImageStages(dataset, size)
+        if self.rectify:
+            file = Path(self.calibrations) if self.calibrations else None
+            images, said = rectified(dataset, self.rectify, file, size, split.train)
+            protocol = f"{said} {protocol}"
+        return IdentificationPlan(images, split, seed, Geometry(boxes, radius), settings, protocol)
