@@ -29,9 +29,11 @@ class Pen:
 
     templates: Environment
     album: Album | None
-    samples: Sequence[Pixels]
-    share: int
-    """The bytes of markup, and again of images, after which a menu takes no more alternatives."""
+    samples: Sequence[Pixels] | None
+    """None in a section of the whole run. Empty if the task kept no images."""
+    markup_share: int
+    image_share: int
+    """The bytes after which a menu takes no more alternatives."""
 
     def macro(self, name: str, /, **context: Any) -> Markup:
         return Markup(getattr(self.templates.get_template("blocks.html").module, name)(**context))
@@ -59,11 +61,7 @@ class Pen:
             case Chart():
                 return self.macro("chart", chart=block)
             case Panels():
-                shown = self.album and (len(self.samples) or not _shows_samples(block))
-                rows = strips(block, self.album, self.samples) if self.album and shown else []
-                return (
-                    self.macro("panels", panels=block, rows=rows, voted=is_voted(block)) if rows else Markup()
-                )
+                return self._panels(block)
             case Widget():
                 inside = getattr(self.templates.get_template("widgets.html").module, block.name)(
                     **block.context
@@ -77,7 +75,7 @@ class Pen:
         options, markup, left_out = {}, 0, len(menu.options)
         images = self.album.size if self.album else 0
         for name, blocks in menu.options.items():
-            if markup > self.share or (self.album and self.album.size - images > self.share):
+            if markup > self.markup_share or (self.album and self.album.size - images > self.image_share):
                 break
             left_out -= 1
             if content := self.draw(blocks):
@@ -85,6 +83,13 @@ class Pen:
         return (
             self.macro("menu", label=menu.label, options=options, left_out=left_out) if options else Markup()
         )
+
+    def _panels(self, panels: Panels) -> Markup:
+        unkept = self.samples is not None and not len(self.samples) and _shows_samples(panels)
+        if self.album is None or unkept:
+            return Markup()
+        rows = strips(panels, self.album, () if self.samples is None else self.samples)
+        return self.macro("panels", panels=panels, rows=rows, voted=is_voted(panels)) if rows else Markup()
 
     def _table(self, table: Table) -> Markup:
         for row in table.rows:

@@ -1,6 +1,8 @@
 """The report as one HTML file."""
 
 import traceback
+import zlib
+from base64 import b64encode
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -36,9 +38,11 @@ _SCRIPTS = (
     "page",
 )
 _STYLES = ("page", "blocks", "widgets", "print")
-_MENUS, _SMALLEST_MENU = 360_000, 20_000
+_MENUS, _SMALLEST_MENU = 480_000, 20_000
 """Bytes for the alternatives of one menu on every leaderboard together, and at least on each."""
-_IMAGES, _FEWEST_IMAGES = 2_400_000, 300_000
+_IMAGES, _FEWEST_IMAGES = 2_700_000, 300_000
+_LARGE = 9_000_000
+"""Past this size, the time that it takes to compress Plotly's script is well spent."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,12 @@ def page(run: Run, sections: list[Plugin], options: Mapping[str, object]) -> str
     )
     templates.filters |= {"embedded": embedded, "counted": counted}
     album, boards = Album() if options.get("photographs", True) else None, max(len(run.leaderboards), 1)
-    pen, sections = Pen(templates, album, (), max(_MENUS // boards, _SMALLEST_MENU)), in_order(sections)
+    room, sections = max(_IMAGES // boards, _FEWEST_IMAGES), in_order(sections)
+    pen = Pen(templates, album, None, max(_MENUS // boards, _SMALLEST_MENU), room // 4)
     sheets: dict[str, _Sheet] = {}
     for number, board in enumerate(run.leaderboards, 1):
         if album:
-            album.limit = number * max(_IMAGES // boards, _FEWEST_IMAGES)
+            album.limit = number * room
         metric, name = board.deciding(str(options.get("metric"))).name, slug(board.title, sheets)
         drawn = _sections(
             [each for each in sections if is_for_leaderboards(each)],
@@ -90,7 +95,7 @@ def page(run: Run, sections: list[Plugin], options: Mapping[str, object]) -> str
     if album:
         album.limit += _FEWEST_IMAGES
     closing = _sections([each for each in sections if not is_for_leaderboards(each)], pen, run)
-    return templates.get_template("page.html").render(
+    html = templates.get_template("page.html").render(
         run=run,
         sheets=list(sheets.values()),
         closing=closing,
@@ -99,8 +104,9 @@ def page(run: Run, sections: list[Plugin], options: Mapping[str, object]) -> str
         colours=COLOURS,
         styles=_static(_STYLES, "css"),
         scripts=_static(_SCRIPTS, "js"),
-        plotly=_plotly(),
     )
+    before, _, after = html.rpartition("<!-- plotly -->")
+    return before + _plotly(_LARGE - len(html)) + after
 
 
 def _sections(
@@ -157,9 +163,14 @@ def _static(names: tuple[str, ...], suffix: str) -> Markup:
     return Markup("\n".join((folder / f"{name}.{suffix}").read_text("utf-8") for name in names))
 
 
-def _plotly() -> Markup:
+def _plotly(room: int) -> str:
     """Plotly's script, from its package, which is slow to import and need not be."""
     spec = find_spec("plotly")
     if spec is None or spec.origin is None:
         raise PluginError("The report needs the package plotly, which is not installed.")
-    return Markup((Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text("utf-8"))
+    script = (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
+    if len(script) <= room:
+        return f'<script type="text/plain" id="plotly">{script.decode()}</script>'
+    return (
+        f'<script type="application/zlib" id="plotly">{b64encode(zlib.compress(script, 4)).decode()}</script>'
+    )

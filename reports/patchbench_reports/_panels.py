@@ -83,12 +83,12 @@ def _row(row: list[tuple[Panel, Print]], width: int, tallest: float) -> Iterator
         left = len(groups[-1]) * (width + GAP) + (width - view[3] * scale) / 2
         groups[-1].append(_Placed(panel, each, view, scale, left, (height - view[2] * scale) / 2))
     for group in groups:
-        marks = [*(mark for each in group for mark in _marks(each)), *_lines(group)]
+        marks, lines = "".join(mark for each in group for mark in _marks(each)), "".join(_lines(group))
         content = "".join(map(_image, group))
         if _is_voted(each.panel for each in group):  # Paint would be taken for a vote.
             content = f'<g style="filter:grayscale(1) brightness(.8)">{content}</g>'
         if marks:
-            content += f'<g fill="none" stroke-width="1.5">{"".join(marks)}</g>'
+            content += f'<g fill="none" stroke-width="1.5"><g stroke-width=".7">{lines}</g>{marks}</g>'
         labels = tuple(str(each.panel.label) for each in group)
         yield Strip(len(group) * (width + GAP) - GAP, height, Markup(content), labels)
 
@@ -126,7 +126,7 @@ def _lines(group: list[_Placed]) -> Iterator[str]:
     for here, there in pairwise(group):
         for one, other in zip(here.panel.marks, there.panel.marks, strict=False):
             path = f"M{here.centre(one)} {there.centre(other)}"
-            yield f'<path d="{path}" stroke="{_colour(other.value)}" stroke-width=".7"/>'
+            yield f'<path d="{path}" stroke="{_colour(other.value)}"/>'
 
 
 def _colour(value: float | None) -> str:

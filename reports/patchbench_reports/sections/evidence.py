@@ -1,7 +1,7 @@
 """The samples, and the exhibits that tasks and models left."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,9 +41,12 @@ def samples(run: "Run", board: "Leaderboard") -> Iterator[Block]:
 def evidence(board: "Leaderboard", metric: str) -> Iterator[Block]:
     """What the models chose, learned and matched, for the leading combinations first."""
     shown = [each for problem in board.problems for each in problem.exhibits]
-    kinds: dict[str, dict[str, list[Block]]] = defaultdict(lambda: defaultdict(list))
+    found: dict[str, dict[Combination, list[Block]]] = defaultdict(lambda: defaultdict(list))
     for each in _leading_first(shown, board.ranking(metric)):
-        kinds[each.exhibit.title][str(each.about)].append(each.exhibit)
+        found[each.exhibit.title][each.about].append(each.exhibit)
+    kinds = {
+        title: {str(about): kind[about] for about in _varied_first(kind)} for title, kind in found.items()
+    }
     titles = list(kinds)
     for title in titles[:_MENUS]:
         yield from kinds[title].pop("", ())
@@ -71,6 +74,15 @@ def _leading_first(shown: "list[Shown]", ranking: "Ranking") -> "list[Shown]":
             places.setdefault(labels(standing.entry.combination, axes), place)
     last = len(ranking.standings)
     return sorted(shown, key=lambda each: places.get(labels(each.about, named(each.about)), last))
+
+
+def _varied_first(abouts: Iterable[Combination]) -> list[Combination]:
+    """The first with each label, then the rest. The leaders alone would often differ in nothing that shows."""
+    first: dict[tuple[str, str], Combination] = {}
+    for about in (abouts := list(abouts)):
+        for axis in AXES:
+            first.setdefault((axis, getattr(about, axis)), about)
+    return list(dict.fromkeys([*first.values(), *abouts]))
 
 
 def _spaced(rows: Ints, count: int) -> list[int]:

@@ -46,7 +46,7 @@ def _estimates(ranking: "Ranking", kept: list[int], comparisons: int) -> dict[st
     from scipy.special import stdtrit
 
     design, vectors = ranking.design, ranking.vectors[kept]
-    freedom = np.geomspace(1, FOLDS + design.splits, 96)
+    freedom = np.geomspace(1, FOLDS + design.splits, 256)
     return {
         "values": vectors[:, 0],
         "spreads": quantised(vectors[:, 1:]),

@@ -6,8 +6,18 @@ const MODES = { line: "lines", dashed: "lines", points: "markers", cloud: "marke
 const MARKERS = { cloud: { size: 5.5, opacity: 0.65 }, steps: { size: 11, symbol: "circle-open" } };
 const charts = new Map();
 
+const library = document.getElementById("plotly");
+let source = library.type === "text/plain" && library.textContent;
+const inflated = source || inflate();
+
+async function inflate() {
+  const packed = new Blob([unpacked({ $array: "uint8", bytes: library.textContent })]);
+  source = await new Response(packed.stream().pipeThrough(new DecompressionStream("deflate"))).text();
+  repaint();
+}
+
 function plotly() {
-  if (!window.Plotly) document.head.append(make("script", {}, document.getElementById("plotly").textContent));
+  if (!window.Plotly) document.head.append(make("script", {}, source));
   return window.Plotly;
 }
 
@@ -111,7 +121,7 @@ function paint(plot) {
   const shown = charts.get(plot);
   const [theme, width] = [themeOf(plot), plot.clientWidth];
   const look = `${width} ${theme.colour("paper")}`;
-  if (!width || shown.look === look) return;
+  if (!source || !width || shown.look === look) return;
   shown.look = look;
   shown.chart ??= dataOf(plot.parentElement);
   plotly().react(plot, plotlyFigure(shown.chart, theme, shown.names, width, plot.clientHeight));
@@ -144,6 +154,7 @@ async function chartSvg(plot) {
   const [width, height] = [720, chart.y.names.length ? plot.clientHeight : 460];
   const figure = plotlyFigure({ ...chart, legend: undefined }, themeOf(light), names, width, height);
   light.remove();
+  await inflated;
   const address = await plotly().toImage(figure, { format: "svg", width, height });
   return decodeURIComponent(address.slice(address.indexOf(",") + 1));
 }
