@@ -38,5 +38,8 @@ def shrunk(planes: Floats, stride: int) -> Floats:
     if stride == 1:
         return planes
     rows, columns = planes.shape[0] // stride, planes.shape[1] // stride
-    blocks = [planes[i::stride, j::stride][:rows, :columns] for i in range(stride) for j in range(stride)]
-    return sum(blocks[1:], blocks[0]) / np.float32(stride**2)
+    strips = sum(
+        (planes[i : rows * stride : stride] for i in range(1, stride)), planes[: rows * stride : stride]
+    )
+    blocks = strips[:, : columns * stride].reshape(rows, columns, stride, -1)
+    return np.asarray(np.einsum("ijkc->ijc", blocks) / np.float32(stride**2))

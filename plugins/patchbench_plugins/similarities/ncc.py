@@ -18,6 +18,8 @@ def dncc(image: Floats, *, sigma: float = 1.0, ratio: float = 1.8) -> Floats:
     """
     from patchbench_plugins.similarities._filters import blurred, denoised
 
-    if ratio <= 1:
-        raise patchbench.UsageError(f"The similarity dncc needs a ratio above 1, not {ratio}.")
+    if ratio <= 1 or sigma <= 0:
+        raise patchbench.UsageError(
+            f"The similarity dncc needs sigma > 0 and ratio > 1, not {sigma} and {ratio}."
+        )
     return denoised(blurred(image, sigma) - blurred(image, ratio * sigma))

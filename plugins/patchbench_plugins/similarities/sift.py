@@ -20,6 +20,18 @@ class Sift:
         from patchbench_plugins.similarities._filters import gradient, shrunk
 
         right, down = gradient(image, self.sigma)
-        turn = np.arctan2(down, right)[..., None] * np.float32(4 / np.pi) - np.arange(8, dtype=np.float32)
-        share = np.maximum(1 - np.abs((turn + 4) % 8 - 4), 0)
-        return shrunk(np.hypot(right, down)[..., None] * share, self.stride)
+        # Each gradient is shared between the two nearest of eight directions, in proportion to its nearness.
+        turn, length = (
+            np.arctan2(down, right).ravel() * np.float32(4 / np.pi),
+            np.sqrt(right**2 + down**2).ravel(),
+        )
+        below = np.floor(turn)
+        share, direction, first = (
+            (turn - below) * length,
+            below.astype(np.intp),
+            np.arange(0, 8 * image.size, 8),
+        )
+        planes = np.zeros(8 * image.size, np.float32)
+        planes[first + (direction & 7)] = length - share
+        planes[first + ((direction + 1) & 7)] = share
+        return shrunk(planes.reshape(*image.shape, 8), self.stride)
