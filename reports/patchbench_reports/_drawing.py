@@ -15,7 +15,7 @@ from patchbench.exhibits import Curves, Heatmap, Panels, Table
 from patchbench.sections import Caution, Folded, Menu, Verbatim
 from patchbench_reports._album import Album
 from patchbench_reports._calling import blocks_in
-from patchbench_reports._panels import is_voted, strips
+from patchbench_reports._panels import is_voted, lacks_images, strips
 from patchbench_reports.charts import Chart, chart_of
 from patchbench_reports.widgets import Widget
 
@@ -85,8 +85,7 @@ class Pen:
         )
 
     def _panels(self, panels: Panels) -> Markup:
-        unkept = self.samples is not None and not len(self.samples) and _shows_samples(panels)
-        if self.album is None or unkept:
+        if self.album is None or (self.samples is not None and lacks_images(panels, self.samples)):
             return Markup()
         rows = strips(panels, self.album, () if self.samples is None else self.samples)
         return self.macro("panels", panels=panels, rows=rows, voted=is_voted(panels)) if rows else Markup()
@@ -102,10 +101,6 @@ class Pen:
         return self.macro(
             "table", table=table, rows=rows, numeric=numeric, left_out=len(table.rows) - len(rows)
         )
-
-
-def _shows_samples(panels: Panels) -> bool:
-    return any(isinstance(panel.image, Integral) for row in panels.rows for panel in row)
 
 
 def _cell(value: object) -> dict[str, str]:

@@ -1,17 +1,19 @@
 """The figures of a run as SVG files, with no browser."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from functools import partial
 
 from markupsafe import escape
 
 from patchbench import Plugin
+from patchbench.errors import Skip
 from patchbench.exhibits import Curves, Heatmap, Panels
 from patchbench.results import Leaderboard, Run
 from patchbench.sections import Folded, Menu
 from patchbench_reports._album import Album
 from patchbench_reports._calling import blocks_in, call, in_order, is_for_leaderboards
-from patchbench_reports._panels import GAP, strips
+from patchbench_reports._panels import GAP, lacks_images, strips
 from patchbench_reports._plotting import chart_svg, printable
 from patchbench_reports.charts import Chart, chart_of
 from patchbench_reports.naming import slug
@@ -22,18 +24,25 @@ _LABEL = 24
 
 
 def figures(run: Run, sections: list[Plugin], options: Mapping[str, object]) -> dict[str, str]:
-    """The figures that the page opens with."""
+    """The figures that the page opens with. A section that raises costs only its own, with a warning."""
     drawn: dict[str, str] = {}
-    for board in run.leaderboards:
-        metric = board.deciding(str(options.get("metric"))).name
-        available = {"run": run, "board": board, "metric": metric, "ranking": board.ranking(metric)}
-        for section in filter(is_for_leaderboards, in_order(sections)):
-            for figure in _figures_in(partial(call, section, available)):
-                name = slug(f"{board.title[:70]} {figure.title}", drawn)
-                if isinstance(figure, Chart):
-                    drawn[name] = chart_svg(figure)
-                elif options.get("photographs", True) and (svg := _panels_svg(figure, board)):
-                    drawn[name] = svg
+    for board in (*run.leaderboards, None):
+        available: dict[str, object] = {"run": run}
+        if board:
+            metric = board.deciding(str(options.get("metric"))).name
+            available |= {"board": board, "metric": metric, "ranking": board.ranking(metric)}
+        for section in (each for each in in_order(sections) if is_for_leaderboards(each) == bool(board)):
+            try:
+                for figure in _figures_in(partial(call, section, available)):
+                    name = slug(f"{board.title[:70] if board else ''} {figure.title}", drawn)
+                    if isinstance(figure, Chart):
+                        drawn[name] = chart_svg(figure)
+                    elif options.get("photographs", True) and (svg := _panels_svg(figure, board)):
+                        drawn[name] = svg
+            except Skip:
+                continue
+            except Exception as error:
+                warnings.warn(f"The section {section.name} could not be drawn: {error!r}", stacklevel=1)
     return drawn
 
 
@@ -52,9 +61,11 @@ def _figures_in(blocks: object) -> Iterator[Chart | Panels]:
                 yield from _figures_in(next(iter(block.options.values()), None))
 
 
-def _panels_svg(panels: Panels, board: Leaderboard) -> str:
+def _panels_svg(panels: Panels, board: Leaderboard | None) -> str:
+    if board and lacks_images(panels, board.problems[0].images):
+        return ""
     album, parts, right, top = Album(), [], 0, 0
-    for row in strips(panels, album, board.problems[0].images):
+    for row in strips(panels, album, board.problems[0].images if board else ()):
         left = 0
         for strip in row:
             labels = "".join(

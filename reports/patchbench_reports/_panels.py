@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import isfinite
+from numbers import Integral
 
 from markupsafe import Markup, escape
 
@@ -59,8 +60,15 @@ def strips(panels: Panels, album: Album, samples: Sequence[Pixels]) -> list[list
     if not rows:
         return []
     aspect = max(each.height / each.width for row in rows for _, each in row)
-    width = int(max(_NARROWEST, min(_WIDTH / max(map(len, rows)) - GAP, _WIDEST, _TALLEST / aspect)))
+    marked = any(panel.marks for row in rows for panel, _ in row)
+    widest = min(_WIDEST, _TALLEST / aspect) * (1 if marked else 0.75)
+    width = int(max(_NARROWEST, min(_WIDTH / max(map(len, rows)) - GAP, widest)))
     return [list(_row(row, width, min(width * aspect, 2 * _TALLEST))) for row in rows]
+
+
+def lacks_images(panels: Panels, samples: Sequence[Pixels]) -> bool:
+    """Whether they show samples of a task that kept no images."""
+    return not len(samples) and any(isinstance(each.image, Integral) for row in panels.rows for each in row)
 
 
 def is_voted(panels: Panels) -> bool:

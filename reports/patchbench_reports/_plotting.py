@@ -23,6 +23,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
 }
+_DASHES = "-", "--", ":", "-."
 _MARKERS, _GREY, _LONGEST = "osD^vPX*", "#8d96a0", 64
 
 
@@ -35,7 +36,7 @@ def chart_svg(chart: Chart) -> str:
         axes = figure.add_subplot()
         if chart.shades:
             _shade(figure, axes, chart.shades)
-        handles = [(_draw(axes, trace), _label(trace.name)) for trace in chart.traces]
+        handles = [(_draw(axes, trace, chart.dashes), _label(trace.name)) for trace in chart.traces]
         _label_axes(axes, chart)
         if named := [each for each in handles if each[1]]:
             columns = max(1, min(4, 90 // max(len(name) + 8 for _, name in named)))
@@ -56,7 +57,7 @@ def _label(text: str) -> str:
     return printable(text if len(text) <= _LONGEST else f"{text[: half - 1]}…{text[-half:]}")
 
 
-def _draw(axes: Axes, trace: Trace) -> Any:
+def _draw(axes: Axes, trace: Trace, dashes: bool) -> Any:
     colour = _GREY if trace.colour == MUTED else COLOURS[trace.colour % len(COLOURS)]
     if trace.x_ends is not None:
         axes.hlines(trace.y, trace.x_ends[0], trace.x_ends[1], color=colour, linewidth=1)
@@ -69,7 +70,9 @@ def _draw(axes: Axes, trace: Trace) -> Any:
         color=colour,
         alpha=0.6 if cloud else 1,
         linewidth=1 if trace.colour == MUTED else 1.5,
-        linestyle={"dashed": "--", "points": "", "cloud": ""}.get(trace.style, "-"),
+        linestyle={"dashed": "--", "points": "", "cloud": ""}.get(
+            trace.style, _DASHES[trace.colour % 4 * dashes]
+        ),
         drawstyle="steps-post" if trace.style == "steps" else "default",
         marker={"line": "", "dashed": "", "steps": "o"}.get(trace.style, _MARKERS[max(trace.colour, 0) % 8]),
         markersize={"cloud": 4, "steps": 8}.get(trace.style, 6),

@@ -64,6 +64,8 @@ class Chart(Native):
     y: Axis
     traces: tuple[Trace, ...] = ()
     shades: Shades | None = None
+    dashes: bool = False
+    """Whether plain lines differ by their dashes as well as their colours."""
 
 
 def floats(values: object) -> Floats:

@@ -19,11 +19,13 @@ def runs():
 
 @pytest.fixture(scope="session")
 def ordinary(runs):
-    """Two tasks. In the first, one combination failed on both splits and another on one."""
+    """Two tasks. In the first, one combination failed on every split and another on one."""
     skills = runs.grid()
     first, second, *_ = skills
-    identification = runs.made_up(skills, failing={(first, 0), (first, 1), (second, 1)})
-    return runs.joined(identification, runs.made_up(skills, paired=False, units=160, dataset="things"))
+    identification = runs.made_up(skills, splits=4, failing={(second, 1), *((first, n) for n in range(4))})
+    return runs.joined(
+        identification, runs.made_up(skills, paired=False, splits=1, units=240, dataset="things")
+    )
 
 
 @pytest.fixture(scope="session")

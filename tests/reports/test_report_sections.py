@@ -9,10 +9,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from patchbench import Plugin
 from patchbench.evaluation import IGNORED, Prediction, Truth
 from patchbench.exhibits import Curves, Heatmap, Panel, Panels, Series
 from patchbench.registry.catalogue import Catalogue
 from patchbench.results import Combination, Shown, figures, read_run, render, write_run
+from patchbench_reports import _figures
 from patchbench_reports.answers import read_answers
 from patchbench_reports.sections import axes, cost, mistakes, versus
 
@@ -68,7 +70,7 @@ def test_a_section_is_drawn_for_what_it_names_in_its_order(with_sections, ordina
             raise patchbench.Skip("not for this run")
         """,
     )
-    assert page.count("&lt;b&gt;4 problems") == 1 and "<h2>&lt;Once&gt;</h2>" in page
+    assert page.count("&lt;b&gt;5 problems") == 1 and "<h2>&lt;Once&gt;</h2>" in page
     assert re.findall(r"<p>board (\w+) (\w+)\.", page) == [
         ("identification", "rank1"),
         ("classification", "eer"),
@@ -144,7 +146,7 @@ def test_exhibits_of_the_leaders_come_first(ordinary):
 def test_the_page_says_what_a_reviewer_needs(ordinary):
     page = render(ordinary, metric="auc")
     sections = sections_of(page)
-    assert "3 failed" in page.partition("<main>")[0] and "generated data" in page
+    assert "5 failed" in page.partition("<main>")[0] and "generated data" in page
     assert "Traceback of ncc" in sections["faults"] and "A warning." in sections["verdict"]
     assert "Nobody in particular" in sections["data"] and ordinary.command in sections["reproduce"]
     assert page.count('<option value="auc" selected>') == 2
@@ -265,6 +267,18 @@ def test_figures_are_well_formed_svg_with_names_as_text(hostile):
     texts = {each: "".join(ElementTree.fromstring(svg).itertext()) for each, svg in drawn.items()}
     for ending in ("leaderboard", "each-axis", "selector", "against-budget", "lines", "heat", "own"):
         assert "50%_a $x$ {y}" in next(text for each, text in texts.items() if each.endswith(ending))
+
+
+def test_a_broken_section_costs_only_its_own_figures(small):
+    def broken(board):
+        raise ValueError("no")
+
+    def whole(run):
+        return Curves("Of the run", "", "x", "y", ())
+
+    sections = [Plugin("section", each.__name__, each, {"order": 1}) for each in (broken, whole)]
+    with pytest.warns(UserWarning, match="section broken"):
+        assert list(_figures.figures(small, sections, {})) == ["of-the-run"]
 
 
 def test_rendering_imports_no_plotting_library(small, tmp_path):

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 def cost(ranking: "Ranking") -> Iterator[Block]:
     """Quality against the time of a query and of training, with the Pareto front."""
     charts = {
-        "a query": _chart(ranking, "query_seconds", "Seconds for a query"),
-        "training": _chart(ranking, "train_seconds", "Seconds to train"),
+        "a query": _chart(ranking, "query_seconds", "Milliseconds for a query", 1e3),
+        "training": _chart(ranking, "train_seconds", "Seconds to train", 1),
     }
     yield Menu("The time of", {name: [chart] for name, chart in charts.items() if chart})
 
@@ -31,12 +31,12 @@ def pareto_front(costs: Floats, gains: Floats) -> Ints:
     return np.asarray(order[gains[order] > before])
 
 
-def _chart(ranking: "Ranking", cost: str, label: str) -> Chart | None:
+def _chart(ranking: "Ranking", cost: str, label: str, scale: float) -> Chart | None:
     timed = [each for each in ranking.standings if each.rank and getattr(each.entry, cost)]
     if len(timed) < 2:
         return None
     entries = np.array([each.index for each in timed], np.int32)
-    x, y = floats([getattr(each.entry, cost) for each in timed]), floats(ranking.vectors[entries, 0])
+    x, y = floats([scale * getattr(each.entry, cost) for each in timed]), floats(ranking.vectors[entries, 0])
     baseline, tied = np.array([(each.entry.baseline, each.tied) for each in timed]).T
     front = pareto_front(x, ranking.sign * y)
     behind, level = ~baseline & ~tied, ~baseline & tied

@@ -1,6 +1,7 @@
 """Precision-recall, ROC and CMC curves, for whichever combinations the reader chooses."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -57,8 +58,10 @@ def curves(run: "Run", board: "Leaderboard", metric: str) -> Iterator[Block]:
             Trace(board.entries[entry].name, grid, floats(heights[entry]), colour=colour)
             for colour, entry in enumerate(first)
         )
-        charts.append(Chart(title, caption, x, y, traces))
-        drawn.append({"chart": Chart(title, caption, x, y), "x": grid, "heights": quantised(heights[kept])})
+        charts.append(Chart(title, caption, x, y, traces, dashes=True))
+        drawn.append(
+            {"chart": replace(charts[-1], traces=()), "x": grid, "heights": quantised(heights[kept])}
+        )
     if charts:
         data = {"curves": drawn, "entries": np.array(kept, np.int32), "first": first}
         yield Widget("curves", {"charts": charts}, data, tuple(charts))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import patchbench
+from patchbench.results import AXES
 from patchbench.sections import Block, Caution
 from patchbench_reports.naming import dataset_of
 from patchbench_reports.widgets import Widget
@@ -32,7 +33,9 @@ def verdict(run: "Run", ranking: "Ranking") -> Iterator[Block]:
         for topic, label in _FINDINGS.items()
         if topic in sentences
     ]
-    facts = " ".join(sentences.values())
+    axes = [axis for axis in AXES if any(getattr(each.combination, axis) for each in ranking.board.entries)]
+    key = [f"A combination is named by its {' · '.join(axes)}."] * (len(axes) > 1)
+    facts = " ".join([*key, *sentences.values()])
     yield Widget("verdict", {"best": best, "findings": findings, "facts": facts, "faults": faults})
     yield from map(Caution, dataset_of(run, ranking.board).warnings)
 

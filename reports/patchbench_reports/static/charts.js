@@ -79,13 +79,13 @@ function plotlyShades({ x, y, values, numbered, low_is_dark }, theme) {
 /** Powers of ten, where the values span enough of them. */
 function logTicks(values) {
   const positive = values.filter((value) => value > 0);
-  return Math.max(...positive) / Math.min(...positive) > 100 ? { dtick: 1 } : { minorloglabels: "complete" };
+  return Math.max(...positive) / Math.min(...positive) > 100 ? { dtick: 1 } : { minorloglabels: "complete", tickangle: 0 };
 }
 
 function plotlyAxis(axis, vertical, chart, theme, width) {
   const named = axis.names.length > 0;
   const name = (text, at) => {
-    const label = literal(shortened(text, width < 500 ? 22 : 44));
+    const label = literal(shortened(text, width < 500 ? 26 : 44));
     return axis.headings.includes(at) ? `<b>${label}</b>` : label;
   };
   const ends = [-0.5, axis.names.length - 0.5];

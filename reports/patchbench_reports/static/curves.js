@@ -27,7 +27,7 @@ widgets.curves = (root, data, board) => {
     all(root, ".plot").forEach((plot, at) => {
       const { chart, x, heights } = data.curves[at];
       const trace = (entry, colour) => ({ name: board.names[entry], x, y: rowOf(heights, entries.indexOf(entry)), style: "line", colour });
-      showChart(plot, board.names, { ...chart, traces: chosen().map(trace), legend: false, dashes: true });
+      showChart(plot, board.names, { ...chart, traces: chosen().map(trace), legend: false });
     });
   });
 };
