@@ -60,9 +60,11 @@ def _validate(dataset: Dataset) -> None:
 def _copies(samples: Sequence[Sample], facts: Sequence[Facts], near: bool) -> tuple[Ints, int]:
     """A number for each distinct picture, and how many images are in crowds of look-alikes."""
     digests = codes(each.digest for each in samples)
-    if not near:
-        return digests, 0
     first = np.unique(digests, return_index=True)[1]
+    # Images smaller than a thumbnail have too little detail to tell a copy from a likeness.
+    first = first[[min(samples[index].shape) >= THUMBNAIL for index in first]]
+    if not near or not len(first):
+        return digests, 0
     thumbnails = np.frombuffer(b"".join(facts[index].thumbnail for index in first), np.uint8)
     most = int(np.clip(len(first) // 8, 4, 50))
     pairs, crowded = near_duplicates(thumbnails.reshape(-1, THUMBNAIL, THUMBNAIL), most)

@@ -57,7 +57,7 @@ def links(codes: Ints) -> Ints:
     """Pairs ``(N, 2)`` that join each sample to the first with its code. The code -1 joins nothing."""
     _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
     pairs = np.stack([first[inverse], np.arange(len(codes))], axis=1)
-    return pairs[(codes >= 0) & (pairs[:, 0] != pairs[:, 1])]
+    return np.compress((codes >= 0) & (pairs[:, 0] != pairs[:, 1]), pairs, axis=0)
 
 
 def _alike(thumbnails: Pixels, least: float, most: int) -> tuple[Ints, Bools]:

@@ -64,12 +64,10 @@ def shortcuts(dataset: Dataset, facts: Sequence[Facts]) -> Iterator[str]:
     if not judged:
         return
     sizes = np.log([each.shape for each in dataset.samples])
-    cues = {
-        "image size alone predicts {}. Crop every class alike.": np.c_[sizes, sizes[:, 0] - sizes[:, 1]],
-        "the border alone predicts {}. Look for a telltale backdrop, a frame, or padding (trim=true).": (
-            np.array([each.border for each in facts], float)
-        ),
-    }
+    cues = {"image size alone predicts {}. Crop every class alike.": np.c_[sizes, sizes[:, 0] - sizes[:, 1]]}
+    if np.median([min(each.shape) for each in dataset.samples]) >= 32:  # Below, the border is the picture.
+        cue = "the border alone predicts {}. Look for a telltale backdrop, a frame, or padding (trim=true)."
+        cues[cue] = np.array([each.border for each in facts], float)
     unit = units(dataset)
     found = defaultdict(list)
     for label in judged:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from sklearn.datasets import load_digits
 
 from patchbench.data import Dataset, duplicates, open_dataset, split_class, units
 
@@ -70,6 +71,12 @@ def test_a_fixed_camera_is_not_one_large_duplicate(picture):
     dataset = open_dataset(Dataset.from_arrays([*images, images[0]]))
     assert groups(dataset) == [[0, 40]]
     assert any("fixed camera" in note for note in dataset.notes)
+
+
+def test_tiny_images_are_neither_copies_nor_all_border():
+    digits = load_digits()
+    dataset = open_dataset(Dataset.from_arrays(digits.images[:300] / 16, digits.target[:300]))
+    assert groups(dataset) == [] and not dataset.warnings
 
 
 def test_flat_images_of_different_shades_are_not_copies():
