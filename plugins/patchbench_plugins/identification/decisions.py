@@ -1,12 +1,14 @@
 """Metrics of a yes or a no for each pair: its errors, its calibration, and the matching that it took."""
 
 from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 import patchbench
 from patchbench.arrays import Floats
-from patchbench.evaluation import Prediction, Truth
+from patchbench.evaluation import Prediction, Roc, Truth
 
 
 @patchbench.metric(title="Balanced error", higher_is_better=False, reads="outcome", chance=0.5)
@@ -32,6 +34,13 @@ def patches_matched(truth: Truth, prediction: Prediction) -> Floats:
     if "patches" not in prediction.extras:
         raise patchbench.Skip("only the classifier on-line stops early")
     return prediction.extras["patches"].astype(float)
+
+
+@patchbench.metric(title="Error in precision up to a recall of {recall}", higher_is_better=False, reads="roc")
+def precision_error(roc: Roc, recall: Annotated[float, Field(gt=0, le=1)] = 0.9) -> Floats:
+    """One less the mean precision over the recalls up to the one set, as in Fig. 4 of Ferencz et al."""
+    errors = roc.false_alarms / np.maximum(roc.hits + roc.false_alarms, 1)
+    return np.asarray((np.diff(np.minimum(roc.recall, recall), axis=0) * errors[1:]).sum(axis=0) / recall)
 
 
 def _balanced(truth: Truth, prediction: Prediction, loss: Callable[[Floats, int], Floats]) -> float:

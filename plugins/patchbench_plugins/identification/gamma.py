@@ -30,7 +30,7 @@ from patchbench_plugins.identification.hyper_features import (
     hyper_features,
 )
 
-_NODES = np.linspace(LEAST**0.5, MOST**0.5, 128)[:, None] ** 2
+_NODES = np.linspace(LEAST**0.5, MOST**0.5, 64)[:, None] ** 2
 """For quadrature over d. They crowd where good matches lie, and the width of each grows as √d."""
 _COPULA_PAIRS = 100
 _ENERGIES = columns_of(["energy"])
@@ -47,8 +47,8 @@ class Gamma:
     """
 
     features: Families = FAMILIES
-    terms: PositiveInt = 16
-    bound: PositiveFloat = 8.0
+    terms: PositiveInt = 24
+    bound: PositiveFloat = 5.0
 
     def more_features(self, pixels: Pixels, boxes: Ints) -> Mapping[str, Floats]:
         """For a subclass to add hyper-features: by name, a value for each box of the 8-bit query image."""

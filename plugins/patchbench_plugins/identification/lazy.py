@@ -25,6 +25,8 @@ from patchbench_plugins.identification.on_line import OnLine
 from patchbench_plugins.identification.steps import Weighed, choose_patches
 
 ROUNDS = "Rounds of the on-line decision"
+_AHEAD = 9
+"""Patches to order at once, since nearly every query has some pair that needs as many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,10 @@ def decide_on_line(
 ) -> Decided:
     with Stopwatch() as watch:
         queries = (matcher.matcher.encode(each.pixels, each.index, each.camera) for each in pairs.queries)
-        searches = (_Search(model, selector, query, pairs.gallery, matcher, seed) for query in queries)
+        searches = (
+            _Search(model, selector, rule.counts[-1], query, pairs.gallery, matcher, seed)
+            for query in queries
+        )
         ratios, used = zip(*(rule.decide(len(pairs.gallery), each.sums) for each in searches), strict=True)
     return Decided(np.array(ratios), np.array(used), watch.seconds)
 
@@ -98,34 +103,43 @@ class _Search:
         self,
         model: IdentificationModel,
         selector: Choice,
+        budget: int,
         query: Picture,
         gallery: Sequence[Picture],
         matcher: PairMatcher,
         seed: int,
     ) -> None:
         self.model, self.selector, self.query, self.gallery = model, selector, query, gallery
-        self.matcher, self.seed = matcher, seed
+        self.budget, self.matcher, self.seed = budget, matcher, seed
         self.description = model.describe(query, matcher)
-        self.order = np.empty(0, int)
+        self.order, self.done = np.empty(0, int), 0
+        self.indices = tuple(each.index for each in gallery)
         shape = 1, len(gallery), len(matcher.boxes)
         self.found = BiPatches(np.empty(shape, np.float32), np.empty((*shape, 2), np.int16))
 
     def sums(self, undecided: Ints, count: int) -> Floats:
-        done = len(self.order)
-        self.order = choose_patches(
-            self.model, self.selector, count, self.query, self.description, self.matcher, self.seed
+        patches, pairs = (
+            self._first(count),
+            Pairs([self.query], [self.gallery[k] for k in undecided.tolist()]),
         )
-        pairs = Pairs([self.query], [self.gallery[k] for k in undecided])
-        new, places = (
-            self.matcher.bi_patches(pairs, self.order[None, done:]),
-            np.ix_(undecided, self.order[done:]),
-        )
-        self.found.scores[0][places], self.found.offsets[0][places] = new.scores[0], new.offsets[0]
-        so_far = BiPatches(self.found.scores[:, undecided], self.found.offsets[:, undecided])
-        table = PairTable((self.query.index,), tuple(each.index for each in pairs.gallery), so_far)
+        new = self.matcher.bi_patches(pairs, patches[:, self.done :])
+        places, self.done = (0, undecided[:, None], patches[:, self.done :]), count
+        self.found.scores[places], self.found.offsets[places] = new.scores[0], new.offsets[0]
+        table = PairTable((self.query.index,), self.indices, self.found)
         return _sums(
-            self.model, pairs, self.description[None], self.order[None], replace(self.matcher, tables=[table])
+            self.model, pairs, self.description[None], patches, replace(self.matcher, tables=[table])
         )
+
+    def _first(self, count: int) -> Ints:
+        """Even the ordering is lazy, and the last round, which takes all that is left, needs none."""
+        if count == len(self.matcher.boxes):
+            return np.append(self.order, np.setdiff1d(np.arange(count), self.order))[None]
+        if count > len(self.order):
+            ahead = max(count, min(_AHEAD, self.budget))
+            self.order = choose_patches(
+                self.model, self.selector, ahead, self.query, self.description, self.matcher, self.seed
+            )
+        return self.order[None, :count]
 
 
 def _sums(

@@ -44,10 +44,11 @@ class OnLine:
 
     def rounds(self, budget: int) -> list[int]:
         """How many patches have been matched after each."""
-        counts = [1]
-        while counts[-1] < budget:
-            counts.append(int(min(max(counts[-1] + 1, counts[-1] * self.growth), budget)))
-        return counts
+        counts, count = [], 1
+        while count < budget and count * self.growth <= budget:
+            counts.append(count)
+            count = max(count + 1, int(count * self.growth))
+        return [*counts, budget]
 
     def fit(self, votes: Floats, labels: Ints) -> Self:
         counts = self.rounds(votes.shape[1])

@@ -97,7 +97,7 @@ class Position(Gamma):
         aligned = realign(offsets.swapaxes(2, 3), match, self.phi[patches])
         left, unsure = aligned.residuals.astype(np.float32), aligned.variances.astype(np.float32)
         votes = log_density(left, match + unsure) - log_density(left, mismatch + unsure)
-        bounded = votes[:, :, _AXES[self.axes]].clip(-self.bound / 2, self.bound / 2)
+        bounded = votes[:, :, _AXES[self.axes]].clip(-self.bound, self.bound)
         return bounded.sum(axis=2), aligned.warp.reshape(*d.shape[:2], 2 * self.phi.shape[1])
 
 

@@ -1,0 +1,1 @@
+"""``--preset ferencz``: the experiments, figures and claims of the hyper-features paper."""
