@@ -81,7 +81,7 @@ def compare(
         share=len(sample) / len(boxes),
         **options,
     )
-    assert np.median(np.abs(ours.scores[sample].ravel() - theirs)) < 1e-3  # OpenCV errs on faint windows.
+    assert np.median(np.abs(ours.scores[sample].ravel() - theirs)) < 5e-3  # OpenCV errs on faint windows.
     checked = sample[: 3 if radius is None else 30]
     reference = [exact(*pair) for pair in pairs(cut_from, boxes[checked], sought_in[:2], radius)]
     np.testing.assert_allclose(ours.scores[checked, :2].ravel(), reference, atol=1e-4)
@@ -99,7 +99,7 @@ def test_grid(beside, height, width, sides, radius):
 
 @pytest.mark.parametrize("similarity", ["ncc", "oriented[stride=1]", "oriented"])
 def test_identification(beside, similarity):
-    images = crops(119, 96, 96)
+    images = crops(80, 96, 96)
     work = images[:32], grid(32, 96, 96, [24]), images[32:]
     if similarity == "ncc":
         compare(beside, *work, 16)

@@ -26,7 +26,7 @@ _SIN_60 = 3**0.5 / 2
 @cache
 def fast_length(least: int) -> int:
     """The least product of twos and threes that is at least `least`."""
-    threes = (3**power for power in range(least.bit_length()))
+    threes: list[int] = [3**power for power in range(least.bit_length())]
     return min(three << (-(-least // three) - 1).bit_length() for three in threes)
 
 
@@ -51,7 +51,7 @@ class Spectra:
         self._spectra = allocate(width // 2 + 1, height, block.channels, 2)
         self._halfway = allocate(height + 1, width // 2 + 1, 2)
         self._work = allocate(2, max(height, width), 2)
-        self._variance, self._noise = allocate(2, 1)
+        self._variance, self._noise = allocate(1), allocate(1)
 
     def update(self) -> None:
         block = self._block

@@ -31,7 +31,7 @@ class Templates:
 
     def __getitem__(self, index: int) -> Floats:
         plane, top, left, height, width = self.windows[index].tolist()
-        return self.planes[plane][top : top + height, left : left + width]
+        return np.asarray(self.planes[plane][top : top + height, left : left + width])
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +162,7 @@ def _integer_rows(value: Any, name: str, columns: tuple[str, ...]) -> Ints:
         raise UsageError(f"{expected}, but the shape is {rows.shape}.")
     if not _whole(rows):
         raise UsageError(f"{expected}, but some values, of type {rows.dtype}, are not whole numbers.")
-    return np.minimum(np.maximum(rows, np.int64(-FAR)), np.int64(FAR)).astype(np.int64)
+    return np.asarray(np.minimum(np.maximum(rows, np.int64(-FAR)), np.int64(FAR)), dtype=np.int64)
 
 
 def _whole(array: Floats) -> bool:

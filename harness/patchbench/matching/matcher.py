@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from patchbench.arrays import Floats, Ints, Pixels
 from patchbench.errors import DataError, PluginError, UsageError
@@ -83,7 +84,7 @@ class Matcher:
     def best_matches(
         self,
         sources: Sequence[Picture],
-        boxes: Ints,
+        boxes: ArrayLike,
         images: Sequence[Picture],
         radius: int | tuple[int, int] | None = None,
     ) -> Matches:

@@ -59,7 +59,7 @@ class Sampling(NamedTuple):
         cells = np.add.outer(
             np.arange(self.rows) * (self.down * width), np.arange(self.columns) * self.across
         )
-        return (cells.reshape(-1, 1) * channels + np.arange(channels)).ravel()
+        return np.ravel(cells.reshape(-1, 1) * channels + np.arange(channels))
 
 
 def centred(planes: Table, windows: Ints, sampling: Sampling) -> tuple[Floats, Floats, Floats]:

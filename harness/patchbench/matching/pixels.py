@@ -37,7 +37,7 @@ def unit_range(image: Pixels) -> Floats:
     in [0, 1], and otherwise stretched to it, which changes no correlation.
     """
     if image.dtype.kind == "u" and image.itemsize <= 2:
-        return np.divide(image, 256**image.itemsize - 1, dtype=np.float32, order="C")
+        return np.asarray(np.divide(image, 256**image.itemsize - 1, dtype=np.float32, order="C"))
     low, high = float(image.min()), float(image.max())
     if low < 0 or high > 1:
         image = (image.astype(np.float64) / 2 - low / 2) / (

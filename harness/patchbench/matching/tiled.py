@@ -9,7 +9,7 @@ Whatever lies outside an image is NaN, which spreads to every score that depends
 images of a block may differ in size.
 """
 
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -93,7 +93,9 @@ def find(planes: Table, windows: Ints, lattice: Lattice, images: Table, threads:
 def _chunks(least: int, most: int, side: int) -> list[tuple[int, int]]:
     """The multiples of `side` from `least` to `most`, in tiles, as runs ``(first, count)``."""
     first, stop = -(-least // side), most // side + 1
-    return [(start, min(CHUNK, stop - start)) for start in range(first, stop, CHUNK)]
+    # Runs of four fill whole batches of products. The last takes what is left, up to `CHUNK` in all.
+    starts = [first, *range(first + 4, stop - 3, 4)] if first < stop else []
+    return [(start, end - start) for start, end in pairwise([*starts, stop])]
 
 
 @kernel
@@ -202,25 +204,25 @@ def _join(
                     item(plan.contrasts, 0, n),
                     2 * (shape * plane + (i + _MARGIN) * pitch + j + _MARGIN),
                 )
+                if leader < 0:
+                    for k in range(tall * wide):
+                        between = contrast * load(factors, here, item(steps, 0, k))
+                        store(slots, own + k, load(slots, a, k) + load(slots, b, k) + between)
+                    continue
                 best = move = single(NO_MATCH)
                 for k in range(tall * wide):
                     step = item(steps, 0, k)
                     joined = load(slots, a, k) + load(slots, b, k) + contrast * load(factors, here, step)
                     if own >= 0:
                         store(slots, own + k, joined)
-                    if leader >= 0:
-                        score = joined * load(factors, here + 1, step)
-                        move = where(score > best, item(moves, 0, k), move)
-                        best = where(score > best, score, best)
-                if leader >= 0:
-                    place, held, held_place = (
-                        move + (phase + (i * width + j) * side),
-                        load(leaders, leader),
-                        load(places, leader),
-                    )
-                    better = (best > held) | ((best == held) & (place < held_place))
-                    store(leaders, leader, where(better, best, held))
-                    store(places, leader, where(better, place, held_place))
+                    score = joined * load(factors, here + 1, step)
+                    move = where(score > best, item(moves, 0, k), move)
+                    best = where(score > best, score, best)
+                place = move + (phase + (i * width + j) * side)
+                held, held_place = load(leaders, leader), load(places, leader)
+                better = (best > held) | ((best == held) & (place < held_place))
+                store(leaders, leader, where(better, best, held))
+                store(places, leader, where(better, place, held_place))
 
 
 @subroutine

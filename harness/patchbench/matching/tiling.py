@@ -20,8 +20,8 @@ from patchbench.matching import costs, moments
 from patchbench.matching.blocks import Table
 from patchbench.matching.jit import kernel
 
-CHUNK = 5
-"""Offsets are taken at most 5×5 at a time, so that the nodes in use stay in the cache."""
+CHUNK = 7
+"""Offsets are taken at most 7×7 at a time, so that the nodes in use stay in the cache."""
 RING = CHUNK + 1
 """Rows of tiles whose products are held at once."""
 _SIDES = (2, 3, 4, 5, 6, 8, 12, 16)
@@ -93,7 +93,7 @@ def _cost(lattice: Lattice, windows: Ints, limit: Shape, channels: int, blocks: 
     side = lattice.side
     sizes = windows[:, 3:] // side
     extent = np.array([(windows[:, k] + windows[:, k + 2]).max() - windows[:, k].min() for k in (1, 2)])
-    room = np.count_nonzero(np.bincount(windows[:, 0])) * int(extent.prod()) // side**2
+    room = int(np.count_nonzero(np.bincount(windows[:, 0]))) * int(extent.prod()) // side**2
     shapes = len(_closure(_distinct_shapes(sizes)[0]))
     covered = int((sizes[:, 0] * sizes[:, 1]).sum())
     tiles, nodes = min(room, covered), min(room * shapes, covered, 2 * room + 3 * len(windows))

@@ -32,7 +32,7 @@ def allocate(*shape: int, dtype: type = np.float32) -> Floats:
     return np.ndarray((*shape, LANES), dtype, memory, -memory.ctypes.data % 64)
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
+class _VectorType(types.Type):
     def __init__(self, element: Any) -> None:
         self.element = element
         super().__init__(f"Vector({element})")
@@ -112,7 +112,7 @@ def _primitive(definition: Callable[..., Any]) -> Any:
 def _conversion(kind: _VectorType) -> Any:
     def convert(_: Any, value: Any) -> Any:
         return kind(value), lambda context, builder, _, values: _as_vector(
-            context, builder, *values, value, kind
+            context, builder, values[0], value, kind
         )
 
     return _primitive(convert)
@@ -142,7 +142,7 @@ def load(_: Any, array: Any, index: Any, offset: Any = 0) -> Any:
             _pointer(context, builder, array, values[0], context.get_value_type(kind), *steps), align=4
         )
 
-    return kind(array, types.intp, types.intp if given else types.Omitted(0)), emit
+    return kind(array, types.intp, types.intp if given else numba.types.Omitted(0)), emit
 
 
 @_primitive

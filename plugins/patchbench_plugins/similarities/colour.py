@@ -18,7 +18,7 @@ class Colour:
     `weight` sets colour against edges, which are far fainter. A grey image has only its edges.
     """
 
-    weight: float = 0.5
+    weight: float = 0.3
     sigma: float = 1.0
     stride: int = 2
 

@@ -20,7 +20,8 @@ def oriented_channels(image: Floats, sigma: float = 1.0) -> Floats:
     half = np.float32(np.sqrt(0.5))
     derivatives = [right, half * (down + right), down, half * (down - right)]
     channels = np.stack([*derivatives, *(-each for each in derivatives)], axis=-1)
-    return np.maximum(channels, 0, out=channels)
+    np.maximum(channels, 0, out=channels)
+    return channels
 
 
 @patchbench.similarity
