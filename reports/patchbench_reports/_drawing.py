@@ -110,5 +110,5 @@ def _cell(value: object) -> dict[str, str]:
     if isinstance(value, bool) or not isinstance(value, Real):
         return {"text": str(value), "exact": "", "sign": _SIGNS.get(str(value), "")}
     number = float(value)
-    text = f"{value:,}" if isinstance(value, Integral) else f"{number:,.3f}"
+    text = f"{value:,}" if isinstance(value, Integral) else f"{number:z,.3f}"
     return {"text": f"{number:.2e}" if 0 < abs(number) < 1e-3 else text, "exact": str(value), "sign": ""}

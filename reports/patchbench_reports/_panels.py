@@ -55,15 +55,20 @@ class _Placed:
 
 
 def strips(panels: Panels, album: Album, samples: Sequence[Pixels]) -> list[list[Strip]]:
-    """For each row. Every panel gets the same width, so that the rows line up."""
+    """For each row. Rows of like length get panels of one width, so that they line up."""
     rows = [[(panel, album.add(panel.image, samples)) for panel in row] for row in panels.rows if row]
     if not rows:
         return []
     aspect = max(each.height / each.width for row in rows for _, each in row)
     marked = any(panel.marks for row in rows for panel, _ in row)
     widest = min(_WIDEST, _TALLEST / aspect) * (1 if marked else 0.75)
-    width = int(max(_NARROWEST, min(_WIDTH / max(map(len, rows)) - GAP, widest)))
-    return [list(_row(row, width, min(width * aspect, 2 * _TALLEST))) for row in rows]
+    longest = max(map(len, rows))
+    slots = (len(row) if marked and len(row) <= longest / 2 else longest for row in rows)
+    widths = (int(max(_NARROWEST, min(_WIDTH / count - GAP, widest))) for count in slots)
+    return [
+        list(_row(row, width, min(width * aspect, 2 * _TALLEST)))
+        for row, width in zip(rows, widths, strict=True)
+    ]
 
 
 def lacks_images(panels: Panels, samples: Sequence[Pixels]) -> bool:

@@ -82,8 +82,10 @@ def _draw(axes: Axes, trace: Trace, dashes: bool) -> Any:
 
 
 def _shade(figure: Figure, axes: Axes, shades: Shades) -> None:
-    blues = LinearSegmentedColormap.from_list("blues", ["#f1f6fb", "#62aee0"])
-    colours = (blues.reversed() if shades.low_is_dark else blues) if shades.numbered else "viridis"
+    blues = LinearSegmentedColormap.from_list(
+        "blues", ["#f1f6fb", "#62aee0" if shades.numbered else "#0065a0"]
+    )
+    colours = blues.reversed() if shades.low_is_dark else blues
     mesh = axes.pcolormesh(shades.x, shades.y, shades.values, cmap=colours, rasterized=not shades.numbered)
     if not shades.numbered:
         figure.colorbar(mesh, ax=axes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from patchbench.sections import Native
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#56b4e9", "#7a4fb3", "#444444")
 """After Okabe and Ito (2008), whose colours stay apart under colour blindness. Markers differ as well."""
 MUTED = -1
+_OVER_BLUE = 1, 7, 3, 4
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ def floats(values: object) -> Floats:
 
 
 def chart_of(exhibit: Curves | Heatmap) -> Chart:
-    traces = tuple(_trace(series, colour) for colour, series in enumerate(exhibit.series))
+    colours = cycle(range(len(COLOURS)) if isinstance(exhibit, Curves) else _OVER_BLUE)
+    traces = tuple(map(_trace, exhibit.series, colours))
     if isinstance(exhibit, Curves):
         return Chart(exhibit.title, exhibit.caption, Axis(exhibit.x_label), Axis(exhibit.y_label), traces)
     (x_axis, x), (y_axis, y) = _places(exhibit.x_label, exhibit.x), _places(exhibit.y_label, exhibit.y)

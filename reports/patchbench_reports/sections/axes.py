@@ -31,6 +31,8 @@ def axes(ranking: "Ranking") -> Iterator[Block]:
     varied = [axis for axis in ("similarity", "selector", "model", "classifier", "budget") if axis in levels]
     if len(varied) >= 2 and ranking.best:
         down, across, *others = varied
+        if len(levels[across][0]) > max(len(levels[down][0]), 6):
+            down, across = across, down
         everything = ~np.isnan(ranking.vectors[:, 0])
         if not others:
             yield from filter(None, [_grid(ranking, down, across, everything, "")])

@@ -7,7 +7,9 @@ import numpy as np
 
 import patchbench
 from patchbench.arrays import Floats, Ints
-from patchbench.sections import Block, Menu
+from patchbench.exhibits import Table
+from patchbench.results import duration
+from patchbench.sections import Block, Folded, Menu
 from patchbench_reports.charts import MUTED, Axis, Chart, Trace, floats
 
 if TYPE_CHECKING:
@@ -18,10 +20,10 @@ if TYPE_CHECKING:
 def cost(ranking: "Ranking") -> Iterator[Block]:
     """Quality against the time of a query and of training, with the Pareto front."""
     charts = {
-        "a query": _chart(ranking, "query_seconds", "Milliseconds for a query", 1e3),
-        "training": _chart(ranking, "train_seconds", "Seconds to train", 1),
+        "a query": _blocks(ranking, "query_seconds", "Milliseconds for a query", 1e3),
+        "training": _blocks(ranking, "train_seconds", "Seconds to train", 1),
     }
-    yield Menu("The time of", {name: [chart] for name, chart in charts.items() if chart})
+    yield Menu("The time of", charts)
 
 
 def pareto_front(costs: Floats, gains: Floats) -> Ints:
@@ -31,10 +33,10 @@ def pareto_front(costs: Floats, gains: Floats) -> Ints:
     return np.asarray(order[gains[order] > before])
 
 
-def _chart(ranking: "Ranking", cost: str, label: str, scale: float) -> Chart | None:
+def _blocks(ranking: "Ranking", cost: str, label: str, scale: float) -> Iterator[Block]:
     timed = [each for each in ranking.standings if each.rank and getattr(each.entry, cost)]
     if len(timed) < 2:
-        return None
+        return
     entries = np.array([each.index for each in timed], np.int32)
     x, y = floats([scale * getattr(each.entry, cost) for each in timed]), floats(ranking.vectors[entries, 0])
     baseline, tied = np.array([(each.entry.baseline, each.tied) for each in timed]).T
@@ -55,4 +57,12 @@ def _chart(ranking: "Ranking", cost: str, label: str, scale: float) -> Chart | N
         "further left is better. The rings on the line are those that nothing cheaper beats."
     )
     shown = tuple(each for each in traces if len(each.x))
-    return Chart("Quality against time", caption, Axis(label, log=True), Axis(ranking.metric.title), shown)
+    yield Chart("Quality against time", caption, Axis(label, log=True), Axis(ranking.metric.title), shown)
+    rows = tuple(
+        (each.name, duration(getattr(each.entry, cost)), float(ranking.vectors[each.index, 0]), each.rank)
+        for each in (timed[at] for at in front)
+    )
+    columns = "Combination", "Time", ranking.metric.title, "Rank"
+    yield Folded(
+        "The combinations on the front", [Table("The Pareto front", "Cheapest first.", columns, rows)]
+    )

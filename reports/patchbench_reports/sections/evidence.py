@@ -9,9 +9,9 @@ import numpy as np
 import patchbench
 from patchbench.arrays import Ints
 from patchbench.evaluation import IGNORED, Truth
-from patchbench.exhibits import Panel, Panels
+from patchbench.exhibits import Panel, Panels, Table
 from patchbench.results import AXES, Combination
-from patchbench.sections import Block, Menu
+from patchbench.sections import Block, Folded, Menu
 from patchbench_reports.naming import dataset_of
 
 if TYPE_CHECKING:
@@ -47,10 +47,12 @@ def evidence(board: "Leaderboard", metric: str) -> Iterator[Block]:
     kinds = {
         title: {str(about): kind[about] for about in _varied_first(kind)} for title, kind in found.items()
     }
-    titles = list(kinds)
+    types = {each.exhibit.title: type(each.exhibit) for each in shown}
+    titles = sorted(kinds, key=lambda title: (types[title] is not Panels, types[title] is Table))
     for title in titles[:_MENUS]:
-        yield from kinds[title].pop("", ())
-        yield Menu(f"{title}, for", kinds[title])
+        general = kinds[title].pop("", [])
+        blocks = [*general, Menu(f"{title}, for", kinds[title])]
+        yield from [Folded(title, blocks)] if types[title] is Table and not general else blocks
     rest = {
         f"{title}: {about}".removesuffix(": "): blocks
         for title in titles[_MENUS:]

@@ -66,9 +66,8 @@ function plotlyTrace(trace, chart, theme, names) {
 
 function plotlyShades({ x, y, values, numbered, low_is_dark }, theme) {
   const z = Array.from(y, (_, row) => Array.from(values.subarray(row * x.length, (row + 1) * x.length)));
-  const look = numbered
-    ? { colorscale: [[0, theme.colour("weak")], [1, theme.colour("strong")]], reversescale: low_is_dark, xgap: 2, ygap: 2 }
-    : { colorscale: "Viridis", colorbar: { thickness: 10, outlinewidth: 0 } };
+  const colorscale = [[0, theme.colour("weak")], [1, theme.colour(numbered ? "strong" : "accent")]];
+  const look = { colorscale, reversescale: low_is_dark, ...(numbered ? { xgap: 2, ygap: 2 } : { colorbar: { thickness: 10, outlinewidth: 0 } }) };
   const text = z.map((row) => row.map((value) => (Number.isNaN(value) ? "" : fixed(value))));
   return {
     ...{ type: "heatmap", x: Array.from(x), y: Array.from(y), z, showscale: !numbered, hoverongaps: false, ...look },

@@ -112,7 +112,8 @@ widgets.leaderboard = (root, data, board) => {
   function row(entry, metrics, span) {
     const standing = standings.get(metrics[0].name)[entry];
     const notes = notesOn(board, data, entry, standing).map((note) => make("span", { class: `tag ${note}` }, note));
-    const name = make("th", { scope: "row" }, board.names[entry], ...notes.flatMap((note) => [" ", note]));
+    const labels = board.names[entry].split(/(?<= ·) /).flatMap((label, at) => [at ? " " : "", make("span", { class: "label" }, label)]);
+    const name = make("th", { scope: "row" }, make("span", {}, ...labels), ...notes.flatMap((note) => [" ", note]));
     const start = [make("td", { class: "number rank" }, standing.rank || ""), name];
     if (data.statuses[entry] !== "ok" && !standing.splits) {
       return make("tr", {}, ...start, make("td", { colspan: metrics.length + 3, class: "aside" }, data.reasons[data.reason[entry]]));
@@ -126,7 +127,7 @@ widgets.leaderboard = (root, data, board) => {
     const style = `--low: ${share(standing.low)}; --value: ${share(standing.value)}; --high: ${share(standing.high)}`;
     const whisker = standing.splits ? make("i", { style, class: standing.tied ? "tied" : null }) : "";
     const costs = Object.keys(COSTS).map((cost) => make("td", { class: "number" }, duration(data[cost][entry])));
-    return make("tr", {}, ...start, scores[0], make("td", { class: "whisker" }, whisker), ...scores.slice(1), ...costs);
+    return make("tr", {}, ...start, scores[0], make("td", { class: "whisker" }, whisker), ...costs, ...scores.slice(1));
   }
 
   function draw() {
@@ -140,7 +141,7 @@ widgets.leaderboard = (root, data, board) => {
     const scale = make("td", { class: "whisker", "aria-hidden": true }, make("div", {}, ...(ends.length ? span : []).map((end) => make("span", {}, end.toFixed(2)))));
     const costs = Object.entries(COSTS).map(([key, title]) => heading(key, title, "number"));
     const first = [make("th", { scope: "col", class: "number rank" }, "Rank"), heading("name", "Combination")];
-    head.replaceChildren(make("tr", {}, ...first, titles[0], scale, ...titles.slice(1), ...costs));
+    head.replaceChildren(make("tr", {}, ...first, titles[0], scale, ...costs, ...titles.slice(1)));
     body.replaceChildren(...shown.map((entry) => row(entry, metrics, span)));
     if (below.length && below[0] !== entries[limit()]) body.rows[limit()].classList.add("after-gap");
     const filtered = entries.length < board.names.length ? ` that pass the filters, of ${thousands(board.names.length)}` : "";
