@@ -110,7 +110,7 @@ def near(boxes: Ints, places: Floats, size: Ints, looks: bool = True) -> Bools:
     side, place = np.sqrt(size.prod()), places[boxes[:, 0]]
     apart = boxes[:, 1:3] + boxes[:, 3:] / 2 - place - size / 2
     fitting = (boxes[:, 3:] >= size / 2) & (boxes[:, 3:] <= 1.5 * size.clip(min=side))
-    around = ((np.abs(apart) <= 1.75 * side) & fitting).all(axis=1)
+    around = ((np.abs(apart) <= 1.1 * side) & fitting).all(axis=1)
     if not looks:
         around &= covered(boxes[:, 1:], np.hstack([place, np.broadcast_to(size, place.shape)])) <= OVERLAP
     return np.asarray(around)

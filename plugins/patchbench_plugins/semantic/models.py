@@ -70,7 +70,10 @@ class Represented(Holistic):
         for ranked, region in zip(sets, self.regions, strict=True):
             pool = ranked[: max(round(self.upper * len(ranked)), self.members)]
             pool[:, 0] = own[pool[:, 0]]
-            learned.append(Part.learn(pool, region, self.members, training, matcher))
+            # The root's region was learned for one look, and has to hold the others too.
+            least, most = np.quantile(pool[:, 1:3], [0.05, 0.95], axis=0).round().astype(int)
+            wide = np.r_[np.minimum(region[:2], least), np.maximum(region[2:], most)]
+            learned.append(Part.learn(pool, wide, self.members, training, matcher))
         self.parts = [part for part, _ in learned]
         votes = np.array([part.vote(scores) for part, scores in learned])
         self.thresholds, self.bits = best_thresholds(votes, training.labels)

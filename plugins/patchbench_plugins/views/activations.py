@@ -48,7 +48,7 @@ class Bank:
     def activations(self, pictures: Sequence[Picture], training: ViewTraining, matcher: Matcher) -> Floats:
         """``(pictures, fragments)``."""
         scores = matcher.best_matches(training.pictures, self.boxes, pictures, training.radius).scores.T
-        return np.asarray((scores - self.means) / self.spreads)
+        return np.asarray((scores - self.means) / self.spreads, np.float32)
 
 
 def likeness(queries: Floats, gallery: Floats, binary: bool) -> Floats:

@@ -32,8 +32,6 @@ class Consistency:
         second = Bank.learn(options, ~training.in_gallery, training, matcher)[1]
         first = first[(training.in_gallery.cumsum() - 1)[paired]].T
         second = second[((~training.in_gallery).cumsum() - 1)[training.partners[paired]]].T
-        if self.binary:
-            first, second = np.sign(first), np.sign(second)
         counterparts, sources = options.copy(), len(np.unique(candidates[:, 0]))
         for shape in np.unique(candidates[:, 3:], axis=0):
             # Every source has the same grid of each shape.
@@ -64,12 +62,9 @@ def with_proximity(scores: Floats, corners: Ints) -> Floats:
     by_displacement = np.zeros((len(scores), rows, columns, 2 * rows - 1, 2 * columns - 1), np.float32)
     by_displacement[where] = scores - 0.5
     pooled = by_displacement.mean(axis=0, keepdims=True)
-    levels = ((pooled, max(rows, columns) / 4, 4), (pooled, 1, 2), (by_displacement, 1, 1))
+    levels = ((pooled, max(rows, columns) / 4, 8), (pooled, 1, 4), (by_displacement, 1, 2))
     support = sum(
         weight * gaussian_filter(level, (0, width, width, 0, 0), mode="constant", truncate=2)[where]
         for level, width, weight in levels
     )
-    return np.asarray(scores + _WEIGHT * support)
-
-
-_WEIGHT = 2.0
+    return np.asarray(scores + support)

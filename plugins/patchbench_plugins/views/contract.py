@@ -32,11 +32,11 @@ class ViewTraining:
 
 
 class ViewModel(Protocol):
-    """A class under ``@patchbench.model(tasks="view-identification")``."""
+    """A class under ``@patchbench.model(tasks="view-identification")``.
 
-    @property
-    def binary(self) -> bool:
-        """Whether to compare bits, as the chapter does, rather than graded activations."""
+    If it has a parameter ``binary`` and that is true, the task compares bits, as the chapter does, rather than graded
+    activations. It must not affect the counterparts, which both settings share.
+    """
 
     def counterparts(self, training: ViewTraining, matcher: Matcher, rng: np.random.Generator) -> Ints:
         """``(candidates, 5)``: the fragment that stands for each candidate in the queries' view."""

@@ -36,6 +36,10 @@ class Motion:
             own = np.flatnonzero(training.candidates[:, 0] == source)
             counterparts[own, 1:], followed = track(frames, training.candidates[own, 1:])
             counterparts[own[followed], 0] = training.partners[source]
+        # On a lattice half as wide as the candidates', the matcher shares most of its work.
+        cell = max(np.gcd.reduce(training.candidates[:, 1:].ravel()) // 2, 1)
+        room = (training.pictures[0].shape - counterparts[:, 3:]) // cell
+        counterparts[:, 1:3] = np.minimum((counterparts[:, 1:3] + cell // 2) // cell, room) * cell
         return counterparts
 
 
@@ -43,10 +47,12 @@ def track(frames: Sequence[Pixels], boxes: Ints) -> tuple[Ints, Bools]:
     """Where each ``(top, left, height, width)`` of the first frame is in the last, and whether it was followed.
 
     A box moves by the median step of the points inside it. Points are laid afresh in every frame, since a turning
-    object soon hides those it began with. A box is lost when too few can be tracked, or its centre leaves the image.
+    object soon hides those it began with. A box is lost when too few can be tracked, when its centre leaves the
+    image, or when its part has turned so far away that it is foreshortened to half.
     """
     shape, sizes = np.array(frames[0].shape[:2]), boxes[:, 2:]
-    corners, followed = boxes[:, :2].astype(float), np.ones(len(boxes), bool)
+    corners, scales = boxes[:, :2].astype(float), np.ones(sizes.shape)
+    followed = np.ones(len(boxes), bool)
     for before, after in pairwise((grey(frame) * 255).round().astype(np.uint8) for frame in frames):
         points, steps = _flow(before, after)
         rows, columns = (
@@ -59,10 +65,21 @@ def track(frames: Sequence[Pixels], boxes: Ints) -> tuple[Ints, Bools]:
             break
         for axis in (0, 1):
             order = steps[:, axis].argsort()
-            passed = inside[:, order].cumsum(axis=1)
+            passed = inside[:, order].cumsum(axis=1, dtype=np.int32)
             corners[:, axis] += steps[order[(2 * passed >= passed[:, -1:]).argmax(axis=1)], axis]
-        followed &= ((corners + sizes / 2 >= 0) & (corners + sizes / 2 < shape)).all(axis=1)
+        scales *= 1 + _stretch(inside, points, steps)
+        centres = corners + sizes / 2
+        followed &= ((centres >= 0) & (centres < shape) & (scales > 0.5)).all(axis=1)
     return np.hstack([np.clip(corners.round().astype(int), 0, shape - sizes), sizes]), followed
+
+
+def _stretch(inside: Bools, points: Floats, steps: Floats) -> Floats:
+    """``(boxes, 2)``: the slope of step against position on each axis, over each box's points."""
+    shares = inside / np.maximum(inside.sum(axis=1, keepdims=True), 1)
+    middles = shares @ points
+    return np.asarray(
+        (shares @ (points * steps) - middles * (shares @ steps)) / (shares @ points**2 - middles**2 + 1)
+    )
 
 
 def _flow(before: Pixels, after: Pixels) -> tuple[Floats, Floats]:

@@ -27,10 +27,18 @@ class Extended:
 
     gallery: Bank
     queries: Bank
-    binary: bool
     gallery_activations: Floats
     query_activations: Floats
     """``(training pictures of that view, fragments)``."""
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    """Activations ``(test images, chosen fragments)``, and the time that the queries' took."""
+
+    queries: Floats
+    gallery: Floats
+    seconds: float
 
 
 def extend_fragments(model: Choice, training: ViewTraining, matcher: Matcher, seed: int) -> Extended:
@@ -45,7 +53,7 @@ def extend_fragments(model: Choice, training: ViewTraining, matcher: Matcher, se
         raise Skip("No fragment has a counterpart in this view.")
     gallery, in_gallery = Bank.learn(training.candidates[kept], training.in_gallery, training, matcher)
     queries, in_queries = Bank.learn(counterparts[kept], ~training.in_gallery, training, matcher)
-    return Extended(gallery, queries, built.binary, in_gallery, in_queries)
+    return Extended(gallery, queries, in_gallery, in_queries)
 
 
 def select_extended(
@@ -63,20 +71,28 @@ def select_extended(
     return select(selector, information, budget, rng).chosen
 
 
-def identify_by_fragments(
+def activate_fragments(
     extended: Extended,
     chosen: Ints | None,
     training: ViewTraining,
     queries: Sequence[Picture],
     gallery: Sequence[Picture],
     matcher: Matcher,
-) -> Answer:
+) -> Patterns:
+    """`chosen` is None for every fragment."""
     chosen = np.arange(len(extended.gallery.boxes)) if chosen is None else chosen
-    known = extended.gallery.take(chosen).activations(gallery, training, matcher)
     with Stopwatch() as watch:
         asked = extended.queries.take(chosen).activations(queries, training, matcher)
-        scores = checked_scores(likeness(asked, known, extended.binary), (len(queries), len(gallery)))
-    return Answer(Prediction(scores), query_seconds=watch.seconds / len(queries), features=len(chosen))
+    return Patterns(
+        asked, extended.gallery.take(chosen).activations(gallery, training, matcher), watch.seconds
+    )
+
+
+def compare_patterns(patterns: Patterns, binary: bool) -> Answer:
+    with Stopwatch() as watch:
+        scores = likeness(patterns.queries, patterns.gallery, binary).astype(np.float32)
+    seconds = (patterns.seconds + watch.seconds) / len(scores)
+    return Answer(Prediction(scores), query_seconds=seconds, features=patterns.queries.shape[1])
 
 
 def show_extended(extended: Extended, chosen: Ints | None, training: ViewTraining) -> list[Exhibit]:

@@ -38,11 +38,11 @@ class ViewIdentification:
     sides: tuple[PositiveInt, ...] | None = None
     step: PositiveInt | None = None
     radius: NonNegativeInt | None = None
-    sources: Annotated[int, Field(ge=1, le=200)] = 24
+    sources: Annotated[int, Field(ge=1, le=200)] = 16
     train: int | float = 2 / 3
 
     axes: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "similarity": ["dncc"],
+        "similarity": ["ncc"],
         "model": [*_MODELS, *(f"{name}[binary=true]" for name in _MODELS)],
         "selector": ["max-min"],
         "budget": [200, "all"],
@@ -93,7 +93,7 @@ class ViewPlan:
         front, size = task.gallery_view(dataset), task.size or working_size(dataset, _AREA)
         step = task.step or max(2, round(np.sqrt(size[0] * size[1]) / 24) * 2)
         sides = task.sides or (2 * step, 3 * step, 4 * step)
-        self.radius = step if task.radius is None else task.radius
+        self.radius = 3 * step // 2 if task.radius is None else task.radius
         self.images = ImageStages(dataset, size)
         views = np.array([view_of(each) for each in dataset.samples])
         self.queries, self.gallery = (split.test[views[split.test] == each] for each in (view, front))
@@ -144,8 +144,8 @@ class ViewPlan:
                 seed=self.seed,
                 **shared,
             )
-        answer = stage(
-            steps.identify_by_fragments,
+        patterns = stage(
+            steps.activate_fragments,
             blame=setup.model,
             chosen=chosen,
             queries=pictures.take(self.queries),
@@ -153,6 +153,8 @@ class ViewPlan:
             matcher=pictures.matcher,
             **shared,
         )
+        binary = {**setup.model.plugin.parameters, **setup.model.parameters}.get("binary", False)
+        answer = stage(steps.compare_patterns, blame=setup.model, patterns=patterns, binary=binary)
         shown = stage(steps.show_extended, blame=setup.model, chosen=chosen, **shared)
         return Pipeline(answer, {shown: ("similarity", "model", "selector", "budget")})
 
@@ -196,11 +198,14 @@ class ViewPlan:
 
     def _extend(self, similarity: Choice, model: Choice) -> Stage:
         pictures, training = self._learning(similarity)
+        graded = model.plugin.choose(
+            **{name: each for name, each in model.parameters.items() if name != "binary"}
+        )
         return stage(
             steps.extend_fragments,
             blame=model,
             share=1,
-            model=model,
+            model=graded,
             training=training,
             matcher=pictures.matcher,
             seed=self.seed,

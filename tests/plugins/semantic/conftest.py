@@ -12,7 +12,7 @@ def texture(rng, shape):
 def objects():
     """Makes 64×64 images of one textured object at random shifts, with the top left of its 16 px part in each.
 
-    The part looks different in every image. With `decoy`, its look in the first is pasted beside the object in the rest.
+    The part looks different in every image. With `decoy`, its first look is pasted beside the later objects.
     """
 
     def make(count, decoy=False, seed=0):

@@ -77,7 +77,7 @@ def test_company_agrees_with_a_plain_count():
     rng = np.random.default_rng(0)
     places = rng.integers(20, 40, (30, 2)).astype(float)
     boxes = np.array([[source, *(places[source] + [10, -12]), 16, 16] for source in (0, 3)], int)
-    positions = (places + [10, -12] + rng.integers(-7, 8, (2, 30, 2))).astype(int)
+    positions = (places + np.array([10, -12]) + rng.integers(-7, 8, (2, 30, 2))).astype(int)
     company = Company.of(sightings(boxes, positions), places, 4.8)
     for k, source in enumerate(boxes[:, 0]):
         offsets = np.delete(places - positions[k], source, axis=0)
