@@ -23,7 +23,7 @@ class Check:
     """One promise of one plugin. Calling it raises `Fault` if the promise is broken."""
 
     subject: Subject
-    promise: Callable[[Subject], None]
+    promise: Callable[[Subject], str | None]
 
     def __call__(self) -> None:
         self.promise(self.subject)
@@ -34,12 +34,12 @@ class Check:
     def finding(self) -> Finding:
         names = self.subject.rig.title, self.promise.__name__
         try:
-            self()
+            remark = self.promise(self.subject)
         except Fault as fault:
             return Finding(*names, "failed", str(fault))
         except SkipTest as reason:
             return Finding(*names, "unchecked", str(reason))
-        return Finding(*names, "ok")
+        return Finding(*names, "ok", remark or "")
 
 
 def checks_in(rig: Rig) -> list[Check]:

@@ -112,6 +112,8 @@ class PlanRig(Rig):
         kept = [each[~np.isin(truth.rows, self._swapped)] for each in output[:-1]]
         if truth.columns is not None:
             return [each[:, ~np.isin(truth.columns, self._swapped)] for each in kept]
+        if None in (truth.score_shape or ()):  # Rows of any length, padded with zeros to the longest.
+            return [each[:, each.any(axis=0)] for each in kept]
         return kept
 
     def own_fault(self, output: Output) -> str | None:

@@ -1,4 +1,4 @@
-"""The promises that a plugin makes, each as a function that raises `Fault` if it is broken."""
+"""The promises that a plugin makes, each as a function that raises `Fault` if it is broken, and may return a remark."""
 
 import re
 import sys
@@ -65,9 +65,9 @@ def runs(subject: Subject) -> None:
     subject.ordinary("runs", f"See docs/plugins.md for what a {subject.rig.choice.plugin.kind} is given.")
 
 
-def shapes(subject: Subject) -> None:
+def shapes(subject: Subject) -> str | None:
     """It returns the types and shapes of its contract."""
-    subject.ordinary("shapes")
+    return subject.rig.caution(subject.ordinary("shapes"))
 
 
 def finite_values(subject: Subject) -> None:
@@ -75,20 +75,18 @@ def finite_values(subject: Subject) -> None:
     subject.ordinary("finite_values", "Guard each division, root and logarithm.")
 
 
-def flat_inputs(subject: Subject) -> None:
+def flat_inputs(subject: Subject) -> str | None:
     """It copes with flat images, constant features and ties."""
     subject.ordinary("flat_inputs")
     advice = "Guard each division by a spread, a norm or a sum, as in x / max(x.std(), 1e-6)."
-    with _blamed(f"On {subject.rig.cases['flat']}:", advice, excused=(Skip,)):
-        subject.output("flat")
+    return _copes(subject, "flat", advice, (Skip,))
 
 
-def tiny_inputs(subject: Subject) -> None:
+def tiny_inputs(subject: Subject) -> str | None:
     """It copes with tiny images and few samples, or declines them with a reason."""
     subject.ordinary("tiny_inputs")
     advice = "Assume no size, or decline by raising patchbench.Skip with the reason."
-    with _blamed(f"On {subject.rig.cases['tiny']}:", advice, excused=(Skip, UsageError, DataError)):
-        subject.output("tiny")
+    return _copes(subject, "tiny", advice, (Skip, UsageError, DataError))
 
 
 def repeatable(subject: Subject) -> None:
@@ -162,7 +160,7 @@ def suits_a_task(subject: Subject) -> None:
     _own(subject, "suits_a_task")
 
 
-PROMISES: tuple[Callable[[Subject], None], ...] = (
+PROMISES: tuple[Callable[[Subject], str | None], ...] = (
     *(runs, shapes, finite_values, no_repeated_selection, right_way_up, disjoint_splits, suits_a_task),
     *(flat_inputs, tiny_inputs, repeatable, inputs_unchanged, independent_samples, works_in_a_worker),
 )
@@ -175,6 +173,15 @@ def as_in_a_run() -> Iterator[None]:
 
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         yield
+
+
+def _copes(subject: Subject, case: Case, advice: str, refusals: tuple[type[Exception], ...]) -> str | None:
+    with _blamed(f"On {subject.rig.cases[case]}:", advice):
+        try:
+            subject.output(case)
+        except refusals as refusal:
+            return f"It declines: {refusal}"
+    return None
 
 
 def _own(subject: Subject, promise: str) -> None:
@@ -190,11 +197,9 @@ def _needs_repeatable(subject: Subject) -> None:
 
 
 @contextmanager
-def _blamed(where: str, advice: str, excused: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+def _blamed(where: str, advice: str) -> Iterator[None]:
     try:
         yield
-    except excused:
-        pass
     except (Exception, SystemExit) as error:
         raise Fault(f"{where} {_told(error)} {advice}".strip()) from error
 

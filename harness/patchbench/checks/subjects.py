@@ -27,9 +27,8 @@ def resolve(wanted: Any, kind: str | None = None) -> tuple[list[Choice], Catalog
     catalogue, parameters = installed(), dict[str, Any]()
     if files := _files(wanted, catalogue):
         catalogue = Catalogue(files)
-        for broken in catalogue.broken:
-            if broken.source in (file.name for file in files):
-                raise PluginError(f"The plugin file {broken.source} failed to load. {broken.error}")
+        for broken in (each for each in catalogue.broken if each not in installed().broken):
+            raise PluginError(f"{broken.source} failed to load. {broken.error}")
         plugins = catalogue.from_files
     elif isinstance(wanted, ModuleType):
         plugins = patchbench_collect(wanted)
@@ -93,7 +92,7 @@ def _files(wanted: Any, catalogue: Catalogue) -> list[Path]:
         return []
     path = Path(wanted)
     if os.path.isdir(path):  # noqa: PTH112 (unlike Path.is_dir, it never raises)
-        if modules := sorted(path.glob("patchbench_*.py")):
+        if modules := sorted([*path.glob("patchbench_*.py"), *path.glob("patchbench_*/__init__.py")]):
             return modules
         raise UsageError(f"The folder {path} holds no patchbench_*.py. Name the plugin's file.")
     return [path] if path.suffix == ".py" or not isinstance(wanted, str) else []

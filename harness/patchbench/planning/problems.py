@@ -203,6 +203,8 @@ def _cell(
     try:
         for stranger in (each for each in entry.choices if not each.plugin.serves(task.plugin.name)):
             raise Skip(f"The {stranger} does not belong to {task.plugin.name}.")
+        if entry.baseline and not hasattr(plan, "baseline"):
+            raise Skip(f"{task.plugin.name} has no baselines.")
         values: dict[str, Any] = dict.fromkeys(AXES) | dict(entry.values)
         pipeline = plan.baseline(entry.baseline) if entry.baseline else plan.pipeline(Setup(**values))
     except Skip as skip:

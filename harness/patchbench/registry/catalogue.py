@@ -41,7 +41,9 @@ class Catalogue:
             known = set(self.plugins)
             found = self._load(partial(import_afresh, name, file), file.name)
             # A built-in that the file merely imports is not its own. One that is installed as well still is.
-            own = [each for each in found if each not in known or each.target.__module__ == name]
+            own = [
+                each for each in found if each not in known or each.target.__module__.split(".")[0] == name
+            ]
             self.from_files += [each for each in dict.fromkeys(own) if each not in self.from_files]
 
     def of_kind(self, kind: str) -> list[Plugin]:

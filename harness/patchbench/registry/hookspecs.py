@@ -21,7 +21,8 @@ hookimpl = pluggy.HookimplMarker("patchbench")
 def patchbench_collect(module: ModuleType) -> Iterable[Plugin] | None:
     """Return the plugins in `module`, which an entry point or ``--plugin`` named.
 
-    Called once for every such module. The harness's own implementation returns what is decorated there.
+    Called once for every such module. The harness's own implementation returns what is decorated there or,
+    for a package, in any of its modules.
     """
 
 

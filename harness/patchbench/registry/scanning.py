@@ -19,6 +19,10 @@ def declared(target: object) -> Plugin | None:
 
 @hookimpl
 def patchbench_collect(module: ModuleType) -> list[Plugin]:
+    return plugins_in(module.__name__) if hasattr(module, "__path__") else _decorated(module)
+
+
+def _decorated(module: ModuleType) -> list[Plugin]:
     return [plugin for value in list(vars(module).values()) if (plugin := declared(value))]
 
 
@@ -43,7 +47,7 @@ def plugins_in(package: str) -> Found:
         except (Exception, SystemExit) as error:
             found.broken.append(Broken.of(name, error))
             continue
-        found += patchbench_collect(module)
+        found += _decorated(module)
         children = pkgutil.iter_modules(getattr(module, "__path__", []))
         pending += [f"{name}.{child.name}" for child in children if not child.name.startswith("_")]
     return found

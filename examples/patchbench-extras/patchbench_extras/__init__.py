@@ -1,0 +1,1 @@
+"""Plugins for patchbench, which finds them in every module of this package."""

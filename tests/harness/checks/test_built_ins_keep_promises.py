@@ -1,0 +1,20 @@
+import pytest
+
+from patchbench.checks import check_plugin
+from patchbench.registry.catalogue import installed
+
+# What would download a model or photographs is left to whoever names it.
+BUILT_IN = [
+    each
+    for each in installed().plugins
+    if each.source == "patchbench"
+    and not each.traits["requires"]
+    and not each.traits.get("fetch")
+    and each.name != "uiuc-cars"
+]
+
+
+@pytest.mark.parametrize("plugin", BUILT_IN, ids=lambda each: f"{each.kind} {each.name}")
+def test_every_built_in_passes(plugin):
+    wanted = "generated-cars[identities=12]" if plugin.name == "generated-cars" else plugin
+    assert {each.status for each in check_plugin(wanted)} == {"ok"}
