@@ -32,7 +32,7 @@ class PartDetection:
     size: tuple[Side, Side] | None = None
     side: Annotated[int, Field(ge=4)] | None = None
     radius: NonNegativeInt | Literal["everywhere"] | None = None
-    roots: Annotated[int, Field(ge=1, le=100)] = 4
+    roots: Annotated[int, Field(ge=1, le=100)] = 8
     eye_share: PositiveFloat = 0.2
     image_share: PositiveFloat = 0.04
     share: Annotated[float, Field(gt=0, lt=1)] = 0.5

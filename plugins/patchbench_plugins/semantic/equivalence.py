@@ -1,6 +1,6 @@
 """From one root fragment to its equivalent in every image of a class (§3.1 of the chapter).
 
-The chapter retrieves context once, from the root's own matches. Here the equivalents found in one round stand for the
+The chapter retrieves context once, from the root's own matches. Here the equivalents found in one pass stand for the
 root in the next, so that context comes from many objects and no longer depends on how the root happens to look.
 """
 
@@ -90,7 +90,8 @@ class Retrieval:
 
     context: Annotated[int, Field(ge=1, le=500)] = 80
     """The most context fragments for a part."""
-    rounds: Annotated[int, Field(ge=0, le=20)] = 2
+    passes: Annotated[int, Field(ge=0, le=20)] = 2
+    """How often context is retrieved. With none, the root's surroundings in its own image are its context."""
     refined: NonNegativeInt = 4
     """How many of the best context fragments have their position and size refined."""
     looks: bool = True
@@ -107,7 +108,7 @@ class Retrieval:
             np.abs(matched - places).max(axis=1, keepdims=True) <= 1.5 * context.tolerance, matched, places
         )
         places[root[0]] = root[1:3]
-        for remaining in reversed(range(self.rounds)):
+        for remaining in reversed(range(self.passes)):
             chosen = retrieve(
                 seen.take(near(seen.boxes, places, size, self.looks)), places, size, self.context
             )

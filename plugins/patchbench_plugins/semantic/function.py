@@ -65,7 +65,7 @@ def equivalent_parts(
 
     # Only what lies near the part is matched, so the part is first placed from its own image alone.
     seen = members.sight(around(root[:1], places))
-    found = Retrieval(rounds=0).learn(root, seen, members)
+    found = Retrieval(passes=0).learn(root, seen, members)
     if len(others := found.ranked()[1:_SOURCES]):
         found = Retrieval().learn(root, seen + members.sight(around(others, found.places)), members)
     corners = ((found.places - root[1:3]) / scale).round().astype(int) + np.array(box[:2], dtype=int)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import patchbench
+from patchbench.folders import data_folder
 
 
 def hierarchy_grids() -> list[dict[str, Any]]:
@@ -14,7 +15,23 @@ def hierarchy_grids() -> list[dict[str, Any]]:
     ]
 
 
+def semantic_grids() -> list[dict[str, Any]]:
+    """Part 3 and its union with Part 2: Fig. 9, Table 1, and identification across views."""
+    pipeline = {"similarity": "dncc", "selector": "max-min", "classifier": "likelihood-ratio"}
+    classes = {"task": "fragment-classification", "dataset": "caltech101", **pipeline}
+    # No named data set has landmarks or views. A task is left out where none of these suits it.
+    folders = [
+        name for name in ("london-faces", "head-pose", "yale-light") if (data_folder() / name).is_dir()
+    ]
+    return [
+        classes | {"model": ["holistic", "visual", "semantic", "semantic-hierarchy"], "budget": 7},
+        classes | {"model": "holistic", "budget": 140},
+        {"task": "part-detection", "dataset": ["caltech101", *folders]},
+        {"task": "view-identification", "dataset": ["caltech101", *folders], "budget": "all"},
+    ]
+
+
 @patchbench.preset
 def ullman() -> dict[str, Any]:
     """The experiments of Ullman and Epshtein, with their figures and a verdict on each claim."""
-    return {"splits": 5, "grid": [*hierarchy_grids()]}
+    return {"splits": 5, "grid": [*hierarchy_grids(), *semantic_grids()]}

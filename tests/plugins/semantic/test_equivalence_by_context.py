@@ -143,7 +143,7 @@ def test_refinement_raises_the_weights_and_pure_context_keeps_off_the_part(objec
     matcher = Matcher(patchbench.load_plugin("similarity", "ncc"))
     members = Members([matcher.encode(image) for image in images], matcher, 10)
     seen, root = members.sight(members.grid([0, 1, 2], SIZE)), np.array([0, *corners[0], 16, 16])
-    plain = Retrieval(rounds=1, refined=0, looks=False)
+    plain = Retrieval(passes=1, refined=0, looks=False)
     before, after = (each.learn(root, seen, members) for each in (plain, replace(plain, refined=80)))
     for found in before, after:
         parts = members.boxes_at(corners, SIZE)[found.context.boxes[:, 0], 1:]
