@@ -9,7 +9,7 @@ import patchbench
 
 
 @patchbench.classifier(name="linear-svm")
-def linear_svm(C: float = 0.003) -> Any:
+def linear_svm(C: float = 0.001) -> Any:
     """A linear support vector machine on standardised scores."""
     from sklearn.svm import LinearSVC
 
@@ -17,7 +17,7 @@ def linear_svm(C: float = 0.003) -> Any:
 
 
 @patchbench.classifier
-def logistic(C: float = 0.03) -> Any:
+def logistic(C: float = 0.01) -> Any:
     """Logistic regression on standardised scores."""
     from sklearn.linear_model import LogisticRegression
 
