@@ -58,19 +58,22 @@ def answer_cell(
     classifier: Choice,
     training: Evidence,
     labels: Ints,
-    tests: Sequence[Callable[[], Evidence]],
+    tests: Sequence[tuple[slice | tuple[slice, ...], Callable[[], Evidence]]],
     shape: tuple[int, ...],
     evidence_seconds: float,
     seed: int,
 ) -> Answer:
     """The last stage of a cell: fit the classifier, and score the test evidence a block at a time.
 
-    `shape` is that of the scores, with a row to a query. `evidence_seconds` is one query's time up to here.
+    `shape` is that of the scores, with a row to a query, and each of `tests` says which part of them it fills.
+    `evidence_seconds` is one query's time up to here.
     """
     with Stopwatch() as fitting:
         decider = Decider.fit(classifier, training, labels, seed)
     with Stopwatch() as scoring:
-        scores = np.concatenate([decider.scores(load()) for load in tests]).reshape(shape)
+        scores = np.full(shape, np.nan, np.float32)
+        for part, load in tests:
+            scores[part] = decider.scores(load()).reshape(scores[part].shape)
     query_seconds = evidence_seconds + scoring.seconds / len(scores)
     return Answer(
         Prediction(scores, decider.threshold), fitting.seconds, query_seconds, training.bits.shape[1]

@@ -154,7 +154,7 @@ class ClassificationPlan(FragmentStages):
             classifier=setup.classifier,
             training=inline(steps.training_evidence, refined=refined),
             labels=self.labels,
-            tests=[later(block) for block in tests],
+            tests=tests,
             shape=self.split.test.shape,
             evidence_seconds=timing,
             seed=self.seed,
@@ -191,11 +191,14 @@ class ClassificationPlan(FragmentStages):
         )
         return {"training": training, "matcher": pictures.matcher, "seed": self.seed}
 
-    def _test(self, similarity: Choice, refined: Stage) -> tuple[list[Stage], Stage]:
+    def _test(self, similarity: Choice, refined: Stage) -> tuple[list[tuple[slice, Any]], Stage]:
         pictures, test = self.pictures(similarity), self.split.test
         shared: dict[str, Any] = {"blame": refined.blame, "refined": refined, "matcher": pictures.matcher}
-        blocks = (test[first : first + _TEST_BLOCK] for first in range(0, len(test), _TEST_BLOCK))
+        parts = (slice(first, first + _TEST_BLOCK) for first in range(0, len(test), _TEST_BLOCK))
         return (
-            [stage(steps.match_fragments, pictures=pictures.take(block), **shared) for block in blocks],
+            [
+                (part, later(stage(steps.match_fragments, pictures=pictures.take(test[part]), **shared)))
+                for part in parts
+            ],
             stage(steps.time_images, images=self.images.take(test[:_TIMED]), **shared),
         )

@@ -51,4 +51,5 @@ def truths_of(dataset: Dataset, test: Pairing) -> dict[str, Truth]:
     return {
         name: Truth(counted, test.queries, unit[test.queries], test.gallery, unit[test.gallery])
         for name, counted in targets.items()
+        if (counted == 1).any()
     }

@@ -15,13 +15,12 @@ from patchbench.matching import learns
 from patchbench.results import AXES
 from patchbench.stages import ImageStages, PictureStages, Stage, generator, inline, later, stage
 from patchbench_plugins.identification import lazy, steps
+from patchbench_plugins.identification.blocks import Tile, by_queries, count, tiles_of
 from patchbench_plugins.identification.on_line import OnLine
 from patchbench_plugins.identification.pairs import training_blocks, truths_of
 from patchbench_plugins.identification.showing import show_bi_patches, show_information, show_matching
 
-# All three count bi-patches.
-_BLOCK = 1_000_000
-"""The most that one stage holds."""
+# Both count bi-patches.
 _SHARED_TABLE = 8_000_000
 """Up to here, every pair of the data set is matched once, for all splits."""
 _SPLIT_TABLE = 32_000_000
@@ -74,7 +73,7 @@ class IdentificationPlan:
         self._tables, self._described = cache(self._match_all), cache(self._describe)
         self._trained, self._tested = (
             cache(partial(self._side, blocks=self.training)),
-            cache(self._test_sides),
+            cache(self._test_side),
         )
 
     def pipeline(self, setup: Setup) -> Pipeline:
@@ -94,7 +93,7 @@ class IdentificationPlan:
             classifier=setup.classifier,
             training=inline(steps.evidence_of, weighed=training),
             labels=self._flat_labels,
-            tests=[later(inline(steps.evidence_of, weighed=block)) for block in tests],
+            tests=tests,
             shape=(len(self.test.queries), len(self.test.gallery)),
             evidence_seconds=timing,
             seed=self.seed,
@@ -132,13 +131,13 @@ class IdentificationPlan:
         """Stages that match every patch of some pairs. Which pairs depends on the data alone, never on the grid."""
         patches = len(self.geometry.boxes)
         everyone = pairing(self.dataset, range(len(self.dataset.samples)))
-        if _count(everyone) * patches <= _SHARED_TABLE and not learns(similarity):
-            blocks = _in_blocks(everyone, _blocks_for(everyone, patches))
+        if count(everyone) * patches <= _SHARED_TABLE and not learns(similarity):
+            blocks = by_queries(everyone, patches)
         else:
-            tested = _count(self.test) * patches <= _SPLIT_TABLE
+            tested = count(self.test) * patches <= _SPLIT_TABLE
             blocks = [
                 *self.training,
-                *(_in_blocks(self.test, _blocks_for(self.test, patches)) if tested else ()),
+                *(by_queries(self.test, patches) if tested else ()),
             ]
         tables = []
         for block in blocks:
@@ -147,14 +146,14 @@ class IdentificationPlan:
                 np.isin(each.queries, block.queries).sum() * len(each.gallery) for each in self.training
             )
             pairs, matcher = self._pairs(similarity, block), self._matcher(similarity)
-            share = trained / _count(block)
+            share = trained / count(block)
             tables.append(
                 (block, stage(steps.match_pairs, blame=similarity, share=share, pairs=pairs, matcher=matcher))
             )
         return tables
 
-    def _test_sides(self, similarity: Choice, count: int) -> list[Side]:
-        return [self._side(similarity, [block]) for block in _in_blocks(self.test, count)]
+    def _test_side(self, similarity: Choice, tile: Tile) -> Side:
+        return self._side(similarity, [tile.of(self.test)])
 
     def _side(self, similarity: Choice, blocks: Sequence[Pairing]) -> Side:
         queries = np.concatenate([block.queries for block in blocks])
@@ -187,7 +186,7 @@ class IdentificationPlan:
 
     def _weighed(
         self, similarity: Choice, model: Choice, selector: Choice, budget: int
-    ) -> tuple[Stage, list[Stage], Stage, Stage]:
+    ) -> tuple[Stage, list[Any], Stage, Stage]:
         """The evidence of the training pairs, that of each block of test pairs, a query's time, and pictures."""
         shared: dict[str, Any] = {
             "model": self.fitted(similarity, model),
@@ -207,14 +206,19 @@ class IdentificationPlan:
                 **shared,
             )
 
-        sides = self._tested(similarity, _blocks_for(self.test, budget))
+        tiles = tiles_of(self.test, budget)
+        sides = [self._tested(similarity, tile) for tile in tiles]
         tests = [weigh(side, 0) for side in sides]
+        evidence = [
+            (tile.slices, later(inline(steps.evidence_of, weighed=test)))
+            for tile, test in zip(tiles, tests, strict=True)
+        ]
         timed = self._pairs(similarity, Pairing(self.test.queries[:_TIMED], self.test.gallery))
         timing = stage(steps.time_queries, pairs=timed, matcher=self._matcher(similarity), **shared)
         shown = stage(
             show_bi_patches, blame=model, pairs=sides[0].blocks[0], weighed=tests[0], matcher=sides[0].matcher
         )
-        return weigh(self._trained(similarity), 1), tests, timing, shown
+        return weigh(self._trained(similarity), 1), evidence, timing, shown
 
     def _on_line(self, setup: Setup, training: Stage) -> tuple[Stage, Stage]:
         """The answer, and the table of its rounds. No table of matches is given for the test pairs."""
@@ -243,7 +247,7 @@ class IdentificationPlan:
                 matcher=self._matcher(similarity),
                 seed=self.seed,
             )
-            for block in _in_blocks(self.test, _blocks_for(self.test, _LAZY))
+            for block in by_queries(self.test, _LAZY)
         ]
         answer = stage(lazy.answer_on_line, blame=setup.classifier, rule=rule, blocks=blocks)
         return answer, stage(lazy.show_rounds, blame=setup.classifier, rule=rule, blocks=blocks)
@@ -260,15 +264,3 @@ class IdentificationPlan:
             informed: ("similarity", "model"),
             stage(steps.show_model, blame=model, model=fitted): ("similarity", "model"),
         }
-
-
-def _count(pairs: Pairing) -> int:
-    return len(pairs.queries) * len(pairs.gallery)
-
-
-def _blocks_for(pairs: Pairing, patches: int) -> int:
-    return min(-(-_count(pairs) * patches // _BLOCK), len(pairs.queries))
-
-
-def _in_blocks(pairs: Pairing, count: int) -> list[Pairing]:
-    return [Pairing(queries, pairs.gallery) for queries in np.array_split(pairs.queries, count)]

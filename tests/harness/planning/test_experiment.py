@@ -79,7 +79,10 @@ def test_several_data_sets_each_get_the_tasks_that_they_support(plan):
 
 def test_what_cannot_exist_is_skipped_with_its_reason(plan):
     cars, faces = plan(ONE + 'similarity = "ncc"\nmodel = "gamma"', budget="3,500")
-    assert [cell.skipped for cell in cars.cells] == ["", "A budget of 500 exceeds the 84 patches of a query."]
+    assert [cell.skipped for cell in cars.cells] == [
+        "",
+        "A budget of 500 exceeds the 105 patches of a query.",
+    ]
     assert "model gamma does not belong" in faces.cells[0].skipped
 
 
