@@ -15,7 +15,7 @@ from patchbench.results import Combination, duration
 from patchbench.sections import Block, Folded
 from patchbench_plugins.claims import claims_table, score
 from patchbench_plugins.ferencz.findings import DIRECT, cell, claims
-from patchbench_plugins.ferencz.preset import APPEARANCE, ORDERS, POSITION, SUM
+from patchbench_plugins.ferencz.preset import APPEARANCE, ON_LINE, ORDERS, POSITION, SUM
 from patchbench_plugins.identification import fits, lazy, showing
 
 if TYPE_CHECKING:
@@ -59,9 +59,11 @@ def _figures(board: "Leaderboard", similarity: str) -> Iterator[Block]:
     yield from stored("Fig. 7, centre.", "Information", "gamma")
     yield from stored("Fig. 7, centre.", showing.MATCHED, "gamma", "cmi", "", "10")
     yield from _orders(board, similarity)
-    on_line = Combination(similarity, "gamma", "cmi", "on-line", "all")
-    yield from _decisions(board, {"sum of all votes": cell(similarity, "gamma"), "on-line": on_line})
-    yield from stored("", lazy.ROUNDS, "gamma", "cmi", "on-line", "all")
+    on_line = {
+        f"on-line, up to {k} patches": Combination(similarity, "gamma", "cmi", "on-line", k) for k in ON_LINE
+    }
+    yield from _decisions(board, {"sum of all votes": cell(similarity, "gamma")} | on_line)
+    yield from stored("", lazy.ROUNDS, "gamma", "cmi", "on-line", ON_LINE[0])
 
 
 def _completed(board: "Leaderboard", wanted: Mapping[str, Combination]) -> dict[str, int]:

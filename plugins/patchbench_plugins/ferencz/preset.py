@@ -25,6 +25,7 @@ POSITION = {
 ALIGNMENTS = ("position[align=None]", "position[align=translation]", "position")
 ORDERS = ("random", "mi", "cmi")
 BUDGETS = (1, 3, 10, 25, 50)
+ON_LINE = ("50", "all")
 
 
 @patchbench.preset
@@ -40,6 +41,6 @@ def ferencz() -> dict[str, Any]:
             {"model": [*APPEARANCE, *POSITION, *ALIGNMENTS], "selector": ANY_ORDER, "budget": "all"},
             {"model": "gamma", "selector": ORDERS, "budget": BUDGETS},
             {"model": "gamma-position", "selector": "cmi", "budget": 10},
-            {"model": "gamma", "selector": "cmi", "classifier": "on-line", "budget": "all"},
+            {"model": "gamma", "selector": "cmi", "classifier": "on-line", "budget": ON_LINE},
         ],
     }

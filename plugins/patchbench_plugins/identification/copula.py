@@ -33,7 +33,7 @@ def mutual_information(mismatch: Floats, match: Floats) -> Floats:
 
 def separation_of(bits: Floats) -> Floats:
     squares, log_left = _table()
-    return np.sqrt(np.interp(-np.log(np.maximum(1 - bits, 1e-9)), -log_left, squares))
+    return np.asarray(np.sqrt(np.interp(-np.log(np.maximum(1 - bits, 1e-9)), -log_left, squares)))
 
 
 def entropy_left(squared_separation: Floats | float) -> Floats:
@@ -67,7 +67,7 @@ class Copula:
         boxes = np.asarray(boxes)
         nearness = _nearness(boxes)
         some = np.unique(np.linspace(0, len(boxes) - 1, _FITTED_PATCHES).astype(int))
-        near, upper = nearness[:, *np.ix_(some, some)], np.triu_indices(len(some), 1)
+        near, upper = nearness[:, some[:, None], some], np.triu_indices(len(some), 1)
         count = len(nearness) + 2
         gram, moments = 1e-6 * np.eye(count), np.zeros(count)
         for shares, looks in samples:

@@ -94,7 +94,7 @@ class Gamma:
         terms = self.expansion(features)
         self.regressions: list[GammaRegression] = []
         self.shown: list[Exhibit] = []
-        samples = []
+        samples: list[tuple[Floats, Floats]] = []
         for name, each, mean in zip(CLASSES, observed, means, strict=True):
             count = np.bincount(each.query, minlength=queries).repeat(patches)
             mean_log, seen = each.means(np.log(each.d), queries).ravel(), count > 0

@@ -62,13 +62,16 @@ def fit_on_line(
 def decide_on_line(
     rule: OnLine, model: IdentificationModel, selector: Choice, pairs: Pairs, matcher: PairMatcher, seed: int
 ) -> Decided:
+    # What has been matched is looked up by index, which images from outside a data set lack.
+    gallery = [
+        each if each.index >= 0 else replace(each, index=-2 - k) for k, each in enumerate(pairs.gallery)
+    ]
     with Stopwatch() as watch:
         queries = (matcher.matcher.encode(each.pixels, each.index, each.camera) for each in pairs.queries)
         searches = (
-            _Search(model, selector, rule.counts[-1], query, pairs.gallery, matcher, seed)
-            for query in queries
+            _Search(model, selector, rule.counts[-1], query, gallery, matcher, seed) for query in queries
         )
-        ratios, used = zip(*(rule.decide(len(pairs.gallery), each.sums) for each in searches), strict=True)
+        ratios, used = zip(*(rule.decide(len(gallery), each.sums) for each in searches), strict=True)
     return Decided(np.array(ratios), np.array(used), watch.seconds)
 
 
@@ -115,7 +118,7 @@ class _Search:
         self.order, self.done = np.empty(0, int), 0
         self.indices = tuple(each.index for each in gallery)
         shape = 1, len(gallery), len(matcher.boxes)
-        self.found = BiPatches(np.empty(shape, np.float32), np.empty((*shape, 2), np.int16))
+        self.found = BiPatches(np.full(shape, np.nan, np.float32), np.empty((*shape, 2), np.int16))
 
     def sums(self, undecided: Ints, count: int) -> Floats:
         patches, pairs = (

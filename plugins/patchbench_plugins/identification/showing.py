@@ -33,8 +33,8 @@ def show_bi_patches(pairs: Pairs, weighed: Weighed, matcher: PairMatcher) -> lis
             values = (own[ranked[rank]] / _FULL_COLOUR).clip(-1, 1).tolist()
             here, there = (
                 tuple(
-                    Mark("box", *box, value=value)
-                    for box, value in zip(places.tolist(), values, strict=False)
+                    Mark("box", top, left, height, width, value)
+                    for (top, left, height, width), value in zip(places.tolist(), values, strict=False)
                 )
                 for places in (boxes, boxes + np.pad(offsets, ((0, 0), (0, 2))))
             )
@@ -102,6 +102,6 @@ def show_matching(pairs: Pairs, labels: Ints, matcher: PairMatcher) -> list[Exhi
 def _dots(boxes: Ints, values: Floats) -> tuple[Mark, ...]:
     centres = (boxes[:, :2] + boxes[:, 2:] / 2).tolist()
     return tuple(
-        Mark("point", *centre, value=value)
-        for centre, value in zip(centres, values.clip(-1, 1).tolist(), strict=True)
+        Mark("point", y, x, value=value)
+        for (y, x), value in zip(centres, values.clip(-1, 1).tolist(), strict=True)
     )

@@ -55,7 +55,9 @@ def _pair_in(level: Floats) -> tuple[float, Floats]:
     plausible &= np.abs(down) <= _STEEPEST * across
     if not plausible.any():
         return 0.0, np.zeros((2, 2))
-    centres = np.array([_refined(response, *peak) for peak in zip(rows, columns, strict=True)])
+    centres = np.array(
+        [_refined(response, *peak) for peak in zip(rows.tolist(), columns.tolist(), strict=True)]
+    )
     discs = np.array([cv2.getRectSubPix(level, _DISTANCE.shape, each.tolist())[_DISC] for each in centres])
     discs -= discs.mean(axis=1, keepdims=True)
     discs /= np.linalg.norm(discs, axis=1, keepdims=True) + 1e-6

@@ -15,7 +15,7 @@ def moved(warp: Floats, points: Floats) -> Floats:
 
 
 def corners(shape: tuple[int, ...]) -> Floats:
-    return np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * (shape[1], shape[0]) - 0.5
+    return np.array([(0, 0), (shape[1], 0), (shape[1], shape[0]), (0, shape[0])]) - 0.5
 
 
 def scaling(factors: Floats) -> Floats:

@@ -108,3 +108,16 @@ def test_a_faulty_hyper_feature_is_named(cars, values, complaint):
 
     with pytest.raises(patchbench.PluginError, match=f"depth .*{complaint}"):
         Faulty().fit(cars.training, cars.labels, cars.matcher, np.random.default_rng(0))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["discrete", "gamma-position"])
+@pytest.mark.parametrize(("patches", "radius", "flat"), [(1, 4, False), (6, 0, False), (6, 4, True)])
+def test_two_identities_are_enough_to_fit(cars, name, patches, radius, flat):
+    matcher = replace(cars.bare, boxes=cars.bare.boxes[:patches], radius=radius)
+    blank = [matcher.matcher.encode(np.zeros((32, 64), np.uint8))] * 2
+    pairs = Pairs(blank, blank) if flat else Pairs(cars.test.queries[:2], cars.test.gallery[:2])
+    model = patchbench.load_plugin("model", name).build()
+    model.fit([pairs], [np.eye(2, dtype=np.int8)], matcher, np.random.default_rng(0))
+    described = np.array([model.describe(query, matcher) for query in cars.test.queries])
+    assert np.isfinite(model.evidence(cars.test, described, np.zeros((20, 1), int), matcher).votes).all()

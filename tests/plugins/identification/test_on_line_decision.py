@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score, log_loss
 
 import patchbench
-from patchbench.contracts import PairMatcher
+from patchbench.contracts import PairMatcher, Pairs
 from patchbench.evaluation import Prediction, Truth, measure
 from patchbench_plugins.identification import lazy, steps
 from patchbench_plugins.identification.on_line import OnLine
@@ -86,8 +88,9 @@ def test_the_lazy_path_matches_just_what_it_uses_and_agrees_with_the_table(
         return match(self, pairs, patches)
 
     monkeypatch.setattr(PairMatcher, "_match", counting)
+    unnumbered = Pairs(cars.test.queries, [replace(each, index=-1) for each in cars.test.gallery])
     found = lazy.decide_on_line(
-        rule, model, patchbench.load_plugin("selector", selector), cars.test, cars.bare, 0
+        rule, model, patchbench.load_plugin("selector", selector), unnumbered, cars.bare, 0
     )
     assert found.ratios.ravel() == pytest.approx(ratios, abs=2e-3)
     assert np.array_equal(found.used.ravel(), used)
