@@ -15,7 +15,7 @@ from patchbench.exhibits import Curves, Heatmap, Panels, Table
 from patchbench.sections import Caution, Folded, Menu, Verbatim
 from patchbench_reports._album import Album
 from patchbench_reports._calling import blocks_in
-from patchbench_reports._panels import is_voted, lacks_images, strips
+from patchbench_reports._panels import lacks_images, needs_key, strips
 from patchbench_reports.charts import Chart, chart_of
 from patchbench_reports.widgets import Widget
 
@@ -88,7 +88,7 @@ class Pen:
         if self.album is None or (self.samples is not None and lacks_images(panels, self.samples)):
             return Markup()
         rows = strips(panels, self.album, () if self.samples is None else self.samples)
-        return self.macro("panels", panels=panels, rows=rows, voted=is_voted(panels)) if rows else Markup()
+        return self.macro("panels", panels=panels, rows=rows, voted=needs_key(panels)) if rows else Markup()
 
     def _table(self, table: Table) -> Markup:
         for row in table.rows:

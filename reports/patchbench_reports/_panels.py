@@ -57,18 +57,15 @@ class _Placed:
 def strips(panels: Panels, album: Album, samples: Sequence[Pixels]) -> list[list[Strip]]:
     """For each row. Rows of like length get panels of one width, so that they line up."""
     rows = [[(panel, album.add(panel.image, samples)) for panel in row] for row in panels.rows if row]
-    if not rows:
-        return []
-    aspect = max(each.height / each.width for row in rows for _, each in row)
-    marked = any(panel.marks for row in rows for panel, _ in row)
-    widest = min(_WIDEST, _TALLEST / aspect) * (1 if marked else 0.75)
-    longest = max(map(len, rows))
-    slots = (len(row) if marked and len(row) <= longest / 2 else longest for row in rows)
-    widths = (int(max(_NARROWEST, min(_WIDTH / count - GAP, widest))) for count in slots)
-    return [
-        list(_row(row, width, min(width * aspect, 2 * _TALLEST)))
-        for row, width in zip(rows, widths, strict=True)
-    ]
+    marked, longest = any(panel.marks for row in rows for panel, _ in row), max(map(len, rows), default=0)
+    drawn = []
+    for row in rows:
+        aspect = max(each.height / each.width for _, each in row)
+        widest = min(_WIDEST, _TALLEST / aspect) * (1 if marked else 0.75)
+        slots = len(row) if marked and len(row) <= longest / 2 else longest
+        width = int(max(_NARROWEST, min(_WIDTH / slots - GAP, widest)))
+        drawn.append(list(_row(row, width, min(width * aspect, 2 * _TALLEST))))
+    return drawn
 
 
 def lacks_images(panels: Panels, samples: Sequence[Pixels]) -> bool:
@@ -76,9 +73,9 @@ def lacks_images(panels: Panels, samples: Sequence[Pixels]) -> bool:
     return not len(samples) and any(isinstance(each.image, Integral) for row in panels.rows for each in row)
 
 
-def is_voted(panels: Panels) -> bool:
-    """Whether colours stand for values, and so need a key."""
-    return any(map(_is_voted, panels.rows))
+def needs_key(panels: Panels) -> bool:
+    """Whether some marks count against, so that the colours need a key."""
+    return any((mark.value or 0) < 0 for row in panels.rows for panel in row for mark in panel.marks)
 
 
 def _is_voted(panels: Iterable[Panel]) -> bool:

@@ -80,7 +80,9 @@ def chart_of(exhibit: Curves | Heatmap) -> Chart:
     colours = cycle(range(len(COLOURS)) if isinstance(exhibit, Curves) else _OVER_BLUE)
     traces = tuple(map(_trace, exhibit.series, colours))
     if isinstance(exhibit, Curves):
-        return Chart(exhibit.title, exhibit.caption, Axis(exhibit.x_label), Axis(exhibit.y_label), traces)
+        dashes = len(traces) > 2 and all(each.style != "dashed" for each in traces)
+        axes = Axis(exhibit.x_label), Axis(exhibit.y_label)
+        return Chart(exhibit.title, exhibit.caption, *axes, traces, dashes=dashes)
     (x_axis, x), (y_axis, y) = _places(exhibit.x_label, exhibit.x), _places(exhibit.y_label, exhibit.y)
     values = floats(exhibit.values)
     if values.shape != (len(y), len(x)):

@@ -48,7 +48,10 @@ def evidence(board: "Leaderboard", metric: str) -> Iterator[Block]:
         title: {str(about): kind[about] for about in _varied_first(kind)} for title, kind in found.items()
     }
     types = {each.exhibit.title: type(each.exhibit) for each in shown}
-    titles = sorted(kinds, key=lambda title: (types[title] is not Panels, types[title] is Table))
+    # Pictures first and tables last; among them, what varies most between combinations comes first.
+    titles = sorted(
+        kinds, key=lambda title: (types[title] is not Panels, types[title] is Table, -len(kinds[title]))
+    )
     for title in titles[:_MENUS]:
         general = kinds[title].pop("", [])
         blocks = [*general, Menu(f"{title}, for", kinds[title])]

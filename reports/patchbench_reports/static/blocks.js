@@ -32,7 +32,11 @@ function panelsSvg(figure) {
     for (const [svg, { children: labels }] of [...row.children].map((strip) => strip.children)) {
       const { width, height } = svg.viewBox.baseVal;
       const texts = [...labels].map((label, at) =>
-        part("text", { x: (width * (at + 0.5)) / labels.length, y: height + 13, "text-anchor": "middle" }, label.textContent),
+        part(
+          "text",
+          { x: (width * (at + 0.5)) / labels.length, y: height + 13, "text-anchor": "middle" },
+          label.textContent,
+        ),
       );
       parts.push(part("g", { transform: `translate(${left} ${top})` }, ...svg.cloneNode(true).children, ...texts));
       [left, bottom] = [left + width + 8, top + height + 24];

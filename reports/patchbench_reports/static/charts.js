@@ -2,7 +2,14 @@
 
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star"];
 const DASHES = ["solid", "6px,2px", "2px,2px", "9px,2px,2px,2px"];
-const MODES = { line: "lines", dashed: "lines", points: "markers", cloud: "markers", marked: "lines+markers", steps: "lines+markers" };
+const MODES = {
+  line: "lines",
+  dashed: "lines",
+  points: "markers",
+  cloud: "markers",
+  marked: "lines+markers",
+  steps: "lines+markers",
+};
 const MARKERS = { cloud: { size: 5.5, opacity: 0.65 }, steps: { size: 11, symbol: "circle-open" } };
 const charts = new Map();
 
@@ -23,7 +30,8 @@ function plotly() {
 
 /** Plotly reads a little HTML in every label. */
 const literal = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const shortened = (text, most) => (text.length > most ? `${text.slice(0, most / 2 - 1)}…${text.slice(-most / 2)}` : text);
+const shortened = (text, most) =>
+  text.length > most ? `${text.slice(0, most / 2 - 1)}…${text.slice(-most / 2)}` : text;
 
 function themeOf(element) {
   const style = getComputedStyle(element);
@@ -66,19 +74,29 @@ function plotlyTrace(trace, chart, theme, names) {
 
 function plotlyShades({ x, y, values, numbered, low_is_dark }, theme) {
   const z = Array.from(y, (_, row) => Array.from(values.subarray(row * x.length, (row + 1) * x.length)));
-  const colorscale = [[0, theme.colour("weak")], [1, theme.colour(numbered ? "strong" : "accent")]];
-  const look = { colorscale, reversescale: low_is_dark, ...(numbered ? { xgap: 2, ygap: 2 } : { colorbar: { thickness: 10, outlinewidth: 0 } }) };
+  const colorscale = [
+    [0, theme.colour("weak")],
+    [1, theme.colour(numbered ? "strong" : "accent")],
+  ];
+  const look = {
+    colorscale,
+    reversescale: low_is_dark,
+    ...(numbered ? { xgap: 2, ygap: 2 } : { colorbar: { thickness: 10, outlinewidth: 0 } }),
+  };
   const text = z.map((row) => row.map((value) => (Number.isNaN(value) ? "" : fixed(value))));
   return {
     ...{ type: "heatmap", x: Array.from(x), y: Array.from(y), z, showscale: !numbered, hoverongaps: false, ...look },
-    ...(numbered ? { text, texttemplate: "%{text}", textfont: { ...theme.font, size: 13 }, hoverinfo: "skip" } : { hoverinfo: "z" }),
+    ...(numbered
+      ? { text, texttemplate: "%{text}", textfont: { ...theme.font, size: 13 }, hoverinfo: "skip" }
+      : { hoverinfo: "z" }),
   };
 }
 
-/** Powers of ten, where the values span enough of them. */
+/** Powers of ten, with 2 and 5 between them where there is room. */
 function logTicks(values) {
   const positive = values.filter((value) => value > 0);
-  return Math.max(...positive) / Math.min(...positive) > 100 ? { dtick: 1 } : { minorloglabels: "complete", tickangle: 0 };
+  const span = Math.max(...positive) / Math.min(...positive);
+  return span > 100 ? { dtick: 1 } : span > 4 ? { dtick: "D2", minorloglabels: "complete" } : {};
 }
 
 function plotlyAxis(axis, vertical, chart, theme, width) {
@@ -93,7 +111,10 @@ function plotlyAxis(axis, vertical, chart, theme, width) {
     type: axis.log ? "log" : "linear",
     range: named ? (vertical ? ends.reverse() : ends) : axis.limits,
     ...(named && { tickvals: [...axis.names.keys()], ticktext: axis.names.map(name) }),
-    ...(axis.log && { exponentformat: "none", ...logTicks(chart.traces.flatMap((trace) => [...trace[vertical ? "y" : "x"]])) }),
+    ...(axis.log && {
+      exponentformat: "none",
+      ...logTicks(chart.traces.flatMap((trace) => [...trace[vertical ? "y" : "x"]])),
+    }),
     ...{ automargin: true, ticks: "", zeroline: false, fixedrange: named, ticklabelstandoff: 4 },
     showgrid: !named && !chart.shades,
     gridcolor: theme.colour("grid"),

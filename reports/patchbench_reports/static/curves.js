@@ -8,14 +8,20 @@ widgets.curves = (root, data, board) => {
 
   function chosen() {
     if (!state.get("drawn")) return data.first;
-    const named = state.get("drawn").split("\n").map((name) => board.names.indexOf(name));
+    const named = state
+      .get("drawn")
+      .split("\n")
+      .map((name) => board.names.indexOf(name));
     return named.filter((entry) => entries.includes(entry));
   }
 
   function key(entry, place) {
     const remove = make("button", { type: "button", "aria-label": `Remove ${board.names[entry]}` }, "×");
     remove.addEventListener("click", () => (choose(chosen().filter((each) => each !== entry)), select.focus()));
-    const line = make("i", { class: `dash-${place % DASHES.length}`, style: `color: var(--series-${place % SYMBOLS.length})` });
+    const line = make("i", {
+      class: `dash-${place % DASHES.length}`,
+      style: `color: var(--series-${place % SYMBOLS.length})`,
+    });
     return make("li", {}, line, make("span", {}, board.names[entry]), remove);
   }
 
@@ -26,7 +32,13 @@ widgets.curves = (root, data, board) => {
     list.replaceChildren(...chosen().map(key));
     all(root, ".plot").forEach((plot, at) => {
       const { chart, x, heights } = data.curves[at];
-      const trace = (entry, colour) => ({ name: board.names[entry], x, y: rowOf(heights, entries.indexOf(entry)), style: "line", colour });
+      const trace = (entry, colour) => ({
+        name: board.names[entry],
+        x,
+        y: rowOf(heights, entries.indexOf(entry)),
+        style: "line",
+        colour,
+      });
       showChart(plot, board.names, { ...chart, traces: chosen().map(trace), legend: false });
     });
   });

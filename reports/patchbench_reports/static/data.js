@@ -1,6 +1,12 @@
 // Reading the page's data, and making elements. Text only ever enters the page as text.
 
-const ARRAYS = { float32: Float32Array, float64: Float64Array, int16: Int16Array, int32: Int32Array, uint8: Uint8Array };
+const ARRAYS = {
+  float32: Float32Array,
+  float64: Float64Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  uint8: Uint8Array,
+};
 const AXES = ["similarity", "model", "selector", "classifier", "budget"];
 const widgets = {};
 
@@ -48,7 +54,11 @@ function duration(seconds) {
 }
 
 function save(name, suffix, text) {
-  const stem = name.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "").slice(0, 120);
+  const stem = name
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, "-")
+    .replace(/^-|-$/g, "")
+    .slice(0, 120);
   const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
   make("a", { href, download: `${stem || "report"}.${suffix}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

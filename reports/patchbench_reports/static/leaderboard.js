@@ -41,7 +41,8 @@ function leaderboardText(board, data, standings, entries, format) {
     return csv([header, ...entries.map(row)]);
   }
   const { text, bold, table } = STYLES[format];
-  const score = (each) => (each.splits ? `${each.tied ? bold(fixed(each.value)) : fixed(each.value)} ${endsOf(each)}` : "");
+  const score = (each) =>
+    each.splits ? `${each.tied ? bold(fixed(each.value)) : fixed(each.value)} ${endsOf(each)}` : "";
   const row = (entry) => {
     const notes = notesOn(board, data, entry, deciding[entry]).join(", ");
     const costs = [data.train_seconds, data.query_seconds].map((seconds) => text(duration(seconds[entry])));
@@ -90,11 +91,13 @@ widgets.leaderboard = (root, data, board) => {
     };
     const { key, reversed } = sorting();
     const column = standings.get(key) ?? deciding;
-    const value = (entry) => (Object.hasOwn(COSTS, key) ? data[key][entry] : column[entry].splits ? column[entry].place : NaN);
+    const value = (entry) =>
+      Object.hasOwn(COSTS, key) ? data[key][entry] : column[entry].splits ? column[entry].place : NaN;
     const byName = new Intl.Collator("en", { numeric: true }).compare;
     const gap = (a, b) => (key === "name" ? byName(board.names[a], board.names[b]) : value(a) - value(b));
     const lacking = (entry) => key !== "name" && Number.isNaN(value(entry));
-    const order = (a, b) => lacking(a) - lacking(b) || (reversed ? gap(b, a) : gap(a, b)) || deciding[a].place - deciding[b].place;
+    const order = (a, b) =>
+      lacking(a) - lacking(b) || (reversed ? gap(b, a) : gap(a, b)) || deciding[a].place - deciding[b].place;
     return [...board.names.keys()].filter(passes).sort(order);
   }
 
@@ -103,7 +106,9 @@ widgets.leaderboard = (root, data, board) => {
     const button = make("button", { type: "button", name: key }, title);
     button.addEventListener("click", () => {
       state.set({ sort: key, reversed: now.key === key && !now.reversed && "yes" });
-      all(head, "button").find((each) => each.name === key).focus();
+      all(head, "button")
+        .find((each) => each.name === key)
+        .focus();
     });
     const order = now.key === key ? (descends === now.reversed ? "ascending" : "descending") : null;
     return make("th", { scope: "col", class: kind, "aria-sort": order }, button);
@@ -112,18 +117,28 @@ widgets.leaderboard = (root, data, board) => {
   function row(entry, metrics, span) {
     const standing = standings.get(metrics[0].name)[entry];
     const notes = notesOn(board, data, entry, standing).map((note) => make("span", { class: `tag ${note}` }, note));
-    const labels = board.names[entry].split(/(?<= ·) /).flatMap((label, at) => [at ? " " : "", make("span", { class: "label" }, label)]);
+    const labels = board.names[entry]
+      .split(/(?<= ·) /)
+      .flatMap((label, at) => [at ? " " : "", make("span", { class: "label" }, label)]);
     const name = make("th", { scope: "row" }, make("span", {}, ...labels), ...notes.flatMap((note) => [" ", note]));
     const start = [make("td", { class: "number rank" }, standing.rank || ""), name];
     if (data.statuses[entry] !== "ok" && !standing.splits) {
-      return make("tr", {}, ...start, make("td", { colspan: metrics.length + 3, class: "aside" }, data.reasons[data.reason[entry]]));
+      return make(
+        "tr",
+        {},
+        ...start,
+        make("td", { colspan: metrics.length + 3, class: "aside" }, data.reasons[data.reason[entry]]),
+      );
     }
     const scores = metrics.map((metric) => {
       const each = standings.get(metric.name)[entry];
-      const parts = each.splits ? [make(each.tied ? "b" : "span", {}, fixed(each.value)), " ", make("small", {}, endsOf(each))] : ["–"];
+      const parts = each.splits
+        ? [make(each.tied ? "b" : "span", {}, fixed(each.value)), " ", make("small", {}, endsOf(each))]
+        : ["–"];
       return make("td", { class: "number" }, ...parts);
     });
-    const share = (value) => `${(100 * Math.min(Math.max((value - span[0]) / (span[1] - span[0] || 1), 0), 1)).toFixed(1)}%`;
+    const share = (value) =>
+      `${(100 * Math.min(Math.max((value - span[0]) / (span[1] - span[0] || 1), 0), 1)).toFixed(1)}%`;
     const style = `--low: ${share(standing.low)}; --value: ${share(standing.value)}; --high: ${share(standing.high)}`;
     const whisker = standing.splits ? make("i", { style, class: standing.tied ? "tied" : null }) : "";
     const costs = Object.keys(COSTS).map((cost) => make("td", { class: "number" }, duration(data[cost][entry])));
@@ -133,25 +148,38 @@ widgets.leaderboard = (root, data, board) => {
   function draw() {
     const metrics = [...new Set([board.deciding(), ...board.metrics])];
     const [entries, deciding] = [passing(), standings.get(metrics[0].name)];
-    const below = entries.slice(limit()).filter((entry) => board.baselines.includes(entry)).slice(0, 6);
+    const below = entries
+      .slice(limit())
+      .filter((entry) => board.baselines.includes(entry))
+      .slice(0, 6);
     const shown = [...entries.slice(0, limit()), ...below];
     const ends = shown.flatMap((entry) => [deciding[entry].low, deciding[entry].high]).filter(Number.isFinite);
     const span = [Math.min(...ends), Math.max(...ends)];
     const titles = metrics.map((each) => heading(each.name, each.title, "number", each.higher_is_better));
-    const scale = make("td", { class: "whisker", "aria-hidden": true }, make("div", {}, ...(ends.length ? span : []).map((end) => make("span", {}, end.toFixed(2)))));
+    const scale = make(
+      "td",
+      { class: "whisker", "aria-hidden": true },
+      make("div", {}, ...(ends.length ? span : []).map((end) => make("span", {}, end.toFixed(2)))),
+    );
     const costs = Object.entries(COSTS).map(([key, title]) => heading(key, title, "number"));
     const first = [make("th", { scope: "col", class: "number rank" }, "Rank"), heading("name", "Combination")];
     head.replaceChildren(make("tr", {}, ...first, titles[0], scale, ...costs, ...titles.slice(1)));
     body.replaceChildren(...shown.map((entry) => row(entry, metrics, span)));
     if (below.length && below[0] !== entries[limit()]) body.rows[limit()].classList.add("after-gap");
-    const filtered = entries.length < board.names.length ? ` that pass the filters, of ${thousands(board.names.length)}` : "";
-    status.textContent = entries.length ? `Showing ${thousands(shown.length)} of ${thousands(entries.length)}${filtered}.` : "No combination passes the filters.";
+    const filtered =
+      entries.length < board.names.length ? ` that pass the filters, of ${thousands(board.names.length)}` : "";
+    status.textContent = entries.length
+      ? `Showing ${thousands(shown.length)} of ${thousands(entries.length)}${filtered}.`
+      : "No combination passes the filters.";
     more.hidden = shown.length === entries.length;
     fewer.hidden = limit() === FIRST_ROWS;
   }
 
   startFilters(root, board);
-  more.addEventListener("click", () => (state.set({ rows: 4 * limit() }), more.hidden && fewer.focus({ preventScroll: true })));
+  more.addEventListener(
+    "click",
+    () => (state.set({ rows: 4 * limit() }), more.hidden && fewer.focus({ preventScroll: true })),
+  );
   fewer.addEventListener("click", () => (state.set({ rows: "" }), more.focus()));
   state.watch(["metric", "sort", "reversed", "rows", "search", "tied", ...AXES.map((axis) => `only-${axis}`)], draw);
   tableWriters.set(one(root, "figure"), (format) => leaderboardText(board, data, standings, passing(), format));

@@ -7,7 +7,8 @@ const shownArticle = () => articles.find((each) => each.id === page.get("board")
 
 const boards = articles.map((article, at) => {
   const board = { ...dataOf(article), article, state: scope(`${at + 1}.`) };
-  board.deciding = () => [board.state.get("metric"), board.metric].flatMap((name) => board.metrics.filter((each) => each.name === name))[0];
+  board.deciding = () =>
+    [board.state.get("metric"), board.metric].flatMap((name) => board.metrics.filter((each) => each.name === name))[0];
   const select = one(article, "select.metric");
   select.addEventListener("change", () => board.state.set({ metric: select.value, sort: "", reversed: "" }));
   board.state.watch(["metric"], () => {
@@ -21,7 +22,11 @@ const boards = articles.map((article, at) => {
 
 function start(board) {
   if (board.names) return;
-  board.names = board.labels.model.map((_, entry) => AXES.map((axis) => board.labels[axis][entry]).filter(Boolean).join(" · "));
+  board.names = board.labels.model.map((_, entry) =>
+    AXES.map((axis) => board.labels[axis][entry])
+      .filter(Boolean)
+      .join(" · "),
+  );
   startBlocks(board.article, board.state, board.names);
   for (const root of all(board.article, "[data-widget]")) widgets[root.dataset.widget](root, dataOf(root), board);
 }

@@ -4,7 +4,9 @@ widgets.predictions = (root, { tables, names, classes }, board) => {
   one(root, "button").addEventListener("click", () => {
     const { entry, splits } = tables[one(root, "select").selectedIndex];
     const named = (number) => (classes ?? names)[number] ?? `class ${number}`;
-    const header = classes ? ["name", "label", "answer", "score", "right"] : ["query", "match", "answer", "score", "rank_of_match"];
+    const header = classes
+      ? ["name", "label", "answer", "score", "right"]
+      : ["query", "match", "answer", "score", "rank_of_match"];
     const rows = splits.flatMap(([split, scores, samples, labels, given, outcomes]) =>
       Array.from(samples, (sample, at) => [
         ...[split, names[sample], named(labels[at]), named(given[at])],

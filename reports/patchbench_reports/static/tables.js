@@ -9,7 +9,7 @@ const LATEX = {
   ">": "\\textgreater{}",
   "|": "\\textbar{}",
   "·": "$\\cdot$",
-  "µ": "$\\mu$",
+  µ: "$\\mu$",
   "−": "$-$",
 };
 
@@ -17,7 +17,8 @@ const oneLine = (text) => text.trim().replace(/\s+/g, " ");
 
 function csvField(value) {
   if (typeof value === "boolean") return value ? "True" : "False";
-  if (typeof value !== "string") return value == null || Number.isNaN(value) ? "" : `${value}`.replace("Infinity", "inf");
+  if (typeof value !== "string")
+    return value == null || Number.isNaN(value) ? "" : `${value}`.replace("Infinity", "inf");
   const text = /^'*(?:[\t\r]|\s*[=+\-@＝＋－＠])/.test(value) ? `'${value}` : value;
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
@@ -36,12 +37,17 @@ const STYLES = {
   },
   latex: {
     text: (text) =>
-      oneLine(text).replace(/[&%$#_{}[\]*\\~^<>|·µ−]/g, (each) => LATEX[each] ?? ("[]*".includes(each) ? `{${each}}` : `\\${each}`)),
+      oneLine(text).replace(
+        /[&%$#_{}[\]*\\~^<>|·µ−]/g,
+        (each) => LATEX[each] ?? ("[]*".includes(each) ? `{${each}}` : `\\${each}`),
+      ),
     bold: (text) => `\\textbf{${text}}`,
     table(caption, sides, rows) {
       const [header, ...body] = rows.map((row) => `${row.join(" & ")} \\\\`);
       const opening = ["\\begin{table}", "\\centering", `\\caption{${caption}}`, `\\begin{tabular}{${sides}}`];
-      return [...opening, "\\hline", header, "\\hline", ...body, "\\hline", "\\end{tabular}", "\\end{table}", ""].join("\n");
+      return [...opening, "\\hline", header, "\\hline", ...body, "\\hline", "\\end{tabular}", "\\end{table}", ""].join(
+        "\n",
+      );
     },
   },
 };
@@ -50,7 +56,8 @@ const STYLES = {
 function tableText(figure, format) {
   const rows = all(figure, "tr").map((row) => [...row.cells]);
   if (format === "csv") {
-    const value = ({ dataset, textContent }) => (dataset.exact ? Number(dataset.exact.replace("inf", "Infinity")) : textContent);
+    const value = ({ dataset, textContent }) =>
+      dataset.exact ? Number(dataset.exact.replace("inf", "Infinity")) : textContent;
     return csv(rows.map((row) => row.map(value)));
   }
   const { text, table } = STYLES[format];

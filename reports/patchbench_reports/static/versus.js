@@ -1,7 +1,10 @@
 // The paired difference between any two combinations. It repeats Design.interval of patchbench.evaluation.
 
 function quantile(freedoms, quantiles, freedom) {
-  const above = Math.max(freedoms.findIndex((each) => each >= freedom), 1);
+  const above = Math.max(
+    freedoms.findIndex((each) => each >= freedom),
+    1,
+  );
   const share = Math.log(freedom / freedoms[above - 1]) / Math.log(freedoms[above] / freedoms[above - 1]);
   return quantiles[above - 1] * (quantiles[above] / quantiles[above - 1]) ** share;
 }
@@ -16,8 +19,12 @@ function difference(metric, a, b) {
   const freedom = 1 / ((1 - share) ** 2 / Math.max(metric.folds - 1, 1) + share ** 2 / Math.max(metric.splits - 1, 1));
   const error = Number.isNaN(testing + training) ? Infinity : Math.sqrt(testing + training);
   const value = metric.values[a] - metric.values[b];
-  const halves = [metric.single, metric.picked].map((quantiles) => error * quantile(metric.freedom, quantiles, freedom));
-  const [clear, picked] = halves.map((half, at) => Math.abs(value) > half + 1e-9 && 2 ** (1 - metric.folds) < metric.levels[at]);
+  const halves = [metric.single, metric.picked].map(
+    (quantiles) => error * quantile(metric.freedom, quantiles, freedom),
+  );
+  const [clear, picked] = halves.map(
+    (half, at) => Math.abs(value) > half + 1e-9 && 2 ** (1 - metric.folds) < metric.levels[at],
+  );
   return { value, low: value - halves[0], high: value + halves[0], clear, picked };
 }
 
@@ -26,8 +33,14 @@ function findingOn(metric, { value, low, high, clear, picked }) {
   if (value === 0) return `${metric.title}: A and B have the same score.`;
   const [ahead, behind] = value > 0 === metric.higher_is_better ? "AB" : "BA";
   const ends = (value > 0 ? [low, high] : [-high, -low]).map((end) => fixed(end).replace("-", "−"));
-  const interval = Number.isFinite(high - low) ? `95% interval ${ends.join(" to ")}` : "too few samples for an interval";
-  const judged = picked ? "a real difference" : clear ? "a real difference unless you picked the pair for its scores" : "which luck could explain";
+  const interval = Number.isFinite(high - low)
+    ? `95% interval ${ends.join(" to ")}`
+    : "too few samples for an interval";
+  const judged = picked
+    ? "a real difference"
+    : clear
+      ? "more than luck explains in one comparison, but not in a pair picked from many"
+      : "which luck could explain";
   return `${metric.title}: ${ahead} is ahead of ${behind} by ${fixed(Math.abs(value))} (${interval}), ${judged}.`;
 }
 
@@ -38,7 +51,11 @@ widgets.versus = (root, data, board) => {
   const pairs = menu ? all(menu, "[data-option]") : [];
   const pictured = menu && one(menu, "select");
   const number = (value, format) =>
-    make("td", { class: "number", "data-exact": Number.isFinite(value) ? value : null }, Number.isFinite(value) ? format(value) : "–");
+    make(
+      "td",
+      { class: "number", "data-exact": Number.isFinite(value) ? value : null },
+      Number.isFinite(value) ? format(value) : "–",
+    );
 
   for (const select of selects) {
     select.append(...names.map((name) => new Option(name, name)));
@@ -59,7 +76,13 @@ widgets.versus = (root, data, board) => {
       const found = difference(data.metrics[at], a, b);
       if (metric === board.deciding()) one(root, ".finding").textContent = findingOn(metric, found);
       const ahead = found.value > 0 === metric.higher_is_better ? "A" : "B";
-      const better = Number.isNaN(found.value) ? "–" : found.picked ? `${ahead}, even if picked` : found.clear ? ahead : "cannot tell";
+      const better = Number.isNaN(found.value)
+        ? "–"
+        : found.picked
+          ? `${ahead}, even if picked`
+          : found.clear
+            ? ahead
+            : "cannot tell";
       const scores = [a, b].map((row) => number(data.metrics[at].values[row], fixed));
       const gap = [found.value, found.low, found.high].map((value) => number(value, signed));
       return make("tr", {}, make("th", { scope: "row" }, metric.title), ...scores, ...gap, make("td", {}, better));
