@@ -15,7 +15,7 @@ TASKS = ["car-identification[size=(32,64)]", "fragment-classification[candidates
 def means(results, metric, *axes):
     rows = results.frame[results.frame.metric == metric]
     assert set(results.frame.status) == {"ok"}
-    return rows.fillna("").groupby(list(axes)).value.mean()
+    return rows.groupby(list(axes), dropna=False).value.mean()
 
 
 def test_every_combination_beats_chance_on_both_tasks(tmp_path):

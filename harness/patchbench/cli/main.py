@@ -1,5 +1,6 @@
 """The ``patchbench`` command."""
 
+import gc
 import sys
 
 import typer
@@ -27,6 +28,8 @@ app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
+    # A command builds many small objects and frees few. At the default, collecting takes a fifth of a cached run.
+    gc.set_threshold(100_000)
     try:
         app()
     except PatchbenchError as error:

@@ -134,8 +134,13 @@ class Design:
         spread = value * (1 - value)
         # This is z² / n. At 0 or 1 the scores show no variation, and the units are taken as n.
         step = np.where(spread > 1e-12, half**2 / np.maximum(spread, 1e-12), 1.96**2 / max(self.units, 1))
+        # Doubt beyond that of half the units is doubt about training, which does not lean. Read as a tiny n,
+        # it would stretch an error rate of 1% up to 30%.
+        step = np.minimum(step, 2 * 1.96**2 / max(self.units, 1))
+        rest = np.sqrt(np.maximum(half**2 - step * spread, 0))
         centre, reach = value + step / 2, np.sqrt(step * spread + step**2 / 4)
-        low, high = (centre - reach) / (1 + step), (centre + reach) / (1 + step)
+        low = value - np.hypot(value - (centre - reach) / (1 + step), rest)
+        high = value + np.hypot((centre + reach) / (1 + step) - value, rest)
         correction = 0.5 / max(self.units, 1)  # For continuity: half a unit more, wrong or right.
         low, high = low * (1 - correction), high + (1 - high) * correction
         return np.stack([value, np.clip(low, 0, value), np.clip(high, value, 1)], -1)

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import marshal
 import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -18,12 +19,8 @@ HARNESS = "patchbench"
 
 
 def digest_of(*parts: str | bytes) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
-        digest.update(b"%d:" % len(data))
-        digest.update(data)
-    return digest.hexdigest()
+    """Version 2 of marshal's format writes equal values alike, whether or not they are one object."""
+    return hashlib.sha256(marshal.dumps(parts, 2)).hexdigest()
 
 
 @dataclass(frozen=True)

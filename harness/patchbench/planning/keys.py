@@ -15,7 +15,7 @@ from patchbench.registry.plugin import Choice
 from patchbench.running.sources import Scope, file_digest
 from patchbench.stages.graph import Inline, Keyed, Later, Stage
 
-_PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
+_PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range, slice})
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "_abc_impl", "__firstlineno__", "__slotnames__"}
 
 
@@ -30,10 +30,10 @@ class Keys:
     def of(self, value: Any) -> str:
         if type(value) in _PLAIN:
             return repr(value)
-        if type(value) in (list, tuple) and all(type(item) in _PLAIN for item in value):
-            return repr(value)
         known = self._known.get(id(value))
         if known is None:
+            if type(value) in (list, tuple) and _PLAIN.issuperset(map(type, value)):
+                return repr(value)
             self._known[id(value)] = value, "itself", frozenset()  # For definitions that refer to themselves.
             self._gathering.append(set())
             digest = digest_of(type(value).__qualname__, *self._parts(value))
@@ -66,7 +66,8 @@ class Keys:
     def _parts(self, value: Any) -> Iterator[str | bytes]:
         match value:
             case Stage() | Inline():
-                yield from (self._use(self.reader.harness), self.of(value.function), self.of(value.arguments))
+                yield from (self._use(self.reader.harness), self.of(value.function), *value.arguments)
+                yield from map(self.of, value.arguments.values())
             case Later():
                 yield self.of(value.value)
             case Keyed():

@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import gc
 import importlib
 import os
 import pickle
@@ -42,6 +43,7 @@ def serve() -> None:
 
     for library in _LIBRARIES:
         importlib.import_module(library)
+    gc.freeze()  # Or each full collection walks the libraries' objects, on some stage's clock.
     stop_clocks_while_compiling(lambda compiling: send(not compiling))
     while True:
         job = jobs.get()

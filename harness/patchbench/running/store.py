@@ -36,7 +36,7 @@ class Store:
     folder: Path
 
     def path(self, key: str) -> Path:
-        return self.folder / key[:2] / key
+        return self.folder.joinpath(key[:2], key)
 
     def write(self, key: str, value: Any, provenance: Provenance) -> None:
         buffers: list[pickle.PickleBuffer] = []
@@ -59,15 +59,15 @@ class Store:
             partial.unlink(missing_ok=True)
 
     def read(self, key: str) -> Any:
-        content = self._content(key)
+        content = _content(self.path(key))
         pickled, *buffers = (content[start:end] for start, end in _index(content)[0])
         return pickle.loads(pickled, buffers=buffers)
 
     def verified(self, key: str) -> Provenance | None:
         """The provenance of an entry that is present and whole, which now counts as recently used."""
         try:
-            os.utime(self.path(key))
-            content = self._content(key)
+            os.utime(path := self.path(key))
+            content = _content(path)
         except OSError:
             return None
         whole = zlib.crc32(content[:-_CHECKSUM], zlib.crc32(key.encode())) == int.from_bytes(
@@ -75,11 +75,12 @@ class Store:
         )
         return _index(content)[1] if whole else None
 
-    def _content(self, key: str) -> memoryview:
-        with self.path(key).open("rb", buffering=0) as file:
-            if os.fstat(file.fileno()).st_size < _SMALL:
-                return memoryview(file.read())
-            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+def _content(path: Path) -> memoryview:
+    with path.open("rb", buffering=0) as file:
+        if os.fstat(file.fileno()).st_size < _SMALL:
+            return memoryview(file.read())
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 def _index(content: memoryview) -> tuple[list[tuple[int, int]], Provenance]:

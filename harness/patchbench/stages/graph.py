@@ -80,14 +80,15 @@ def keyed(value: Any, *, by: Any) -> Keyed:
 
 def replace_stages(value: Any, replace: Callable[[Stage], Any]) -> Any:
     """A copy of an argument with ``replace(stage)`` for each stage in it."""
-    if isinstance(value, Stage):
+    kind = type(value)
+    if kind is Stage:
         return replace(value)
-    if isinstance(value, Inline):
+    if kind is Inline:
         return Inline(value.function, replace_stages(value.arguments, replace))
-    if isinstance(value, Later):
+    if kind is Later:
         return Later(replace_stages(value.value, replace))
-    if type(value) in (list, tuple):
-        return type(value)(replace_stages(item, replace) for item in value)
-    if type(value) is dict:
+    if kind is list or kind is tuple:
+        return kind([replace_stages(item, replace) for item in value])
+    if kind is dict:
         return {name: replace_stages(item, replace) for name, item in value.items()}
     return value

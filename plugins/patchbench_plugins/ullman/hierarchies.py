@@ -107,15 +107,15 @@ def hierarchy_claims(board: "Leaderboard") -> Iterator[Block]:
         if (whole := _counterpart(board, entry, HOLISTIC)) and whole is not entry
     )
     if gains:
-        caption = "As Fig. 3b. The gain over the same fragment matched whole, averaged over fragments and splits."
+        caption = (
+            "As Fig. 3b. The gain over the same fragment matched whole, averaged over fragments and splits."
+        )
         yield Curves("The mean gain in ROC", caption, "False alarms", "Gain in hits", gains)
 
 
 @patchbench.section(title="Hierarchies, over all classes", order=16)
 def hierarchy_tests(run: "Run") -> Iterator[Block]:
     """The chapter's own test: paired over single fragments, of every class and split."""
-    from scipy.stats import ttest_rel
-
     rows = []
     for name, first, second, paper in PAIRS:
         pairs = [
@@ -127,6 +127,10 @@ def hierarchy_tests(run: "Run") -> Iterator[Block]:
             and (other := _counterpart(board, entry, second))
         ]
         if pairs:
+            from scipy.stats import (
+                ttest_rel,
+            )  # Only here: it takes longer to import than most reports to draw.
+
             ours, theirs = np.hstack(pairs)
             p = f"{ttest_rel(ours, theirs).pvalue:.1g}" if np.ptp(ours - theirs) > 0 else None
             change = f"{ours.mean() / theirs.mean() - 1:+.1%}" if theirs.any() else None
