@@ -43,3 +43,20 @@ def suppress(found: Detections, overlap: float, most: int) -> Detections:
         smaller = np.minimum(others[:, 2] * others[:, 3], boxes[best, 2] * boxes[best, 3])
         left = left[(intersections(others, boxes[best]) <= overlap * smaller) & (left != best)]
     return Detections(boxes[kept], scores[kept])
+
+
+def centred(kept: Detections, every: Detections, softness: float) -> Detections:
+    """Move each kept box to the mean of the windows that overlap it by over a half, weighed by their scores.
+
+    Regions of interest make a classifier tolerant, so its best window is often a size too small or too large. A
+    window's weight falls by a factor e for each `softness` standard deviations of the scene's scores.
+    """
+    if not len(kept.scores) or not (spread := softness * float(every.scores.std())):
+        return kept
+    boxes = []
+    for box, score in zip(kept.boxes, kept.scores, strict=True):
+        near = (overlaps(every.boxes, box) > 0.5) & (every.scores <= score)
+        boxes.append(
+            np.average(every.boxes[near], axis=0, weights=np.exp((every.scores[near] - score) / spread))
+        )
+    return Detections(np.array(boxes), kept.scores)

@@ -10,7 +10,7 @@ from patchbench.errors import DataError
 from patchbench_plugins.detection.boxes import Detections, overlaps, suppress
 from patchbench_plugins.detection.pyramid import cut_out, resized
 
-APART = 0.35
+APART = 0.5
 """A window is a negative only if its intersection over union with every object is below this."""
 _MOSAIC = (4, 3)
 _TRIES = 200

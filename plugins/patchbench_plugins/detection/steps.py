@@ -16,7 +16,7 @@ from patchbench.stages import Stopwatch, generator
 from patchbench_plugins.classification.candidates import draw_candidates
 from patchbench_plugins.classification.steps import Refined, show_fragments
 from patchbench_plugins.classification.task import Window
-from patchbench_plugins.detection.boxes import Detections, suppress
+from patchbench_plugins.detection.boxes import Detections, centred, suppress
 from patchbench_plugins.detection.detectors import BaselineDetector, Detector, FragmentDetector
 from patchbench_plugins.detection.examples import Examples, compose_scenes, hard_negatives
 from patchbench_plugins.detection.pyramid import Pyramid
@@ -95,12 +95,18 @@ def every_window(detector: Detector, pyramid: Pyramid, scene: Pixels) -> Detecti
 
 
 def scan_scenes(
-    detector: Detector, scenes: Sequence[Pixels], pyramids: Sequence[Pyramid], overlap: float, most: int
+    detector: Detector,
+    scenes: Sequence[Pixels],
+    pyramids: Sequence[Pyramid],
+    overlap: float,
+    softness: float,
+    most: int,
 ) -> Scanned:
     detections, seconds = [], []
     for scene, pyramid in zip(scenes, pyramids, strict=True):
         with Stopwatch() as watch:
-            detections.append(suppress(every_window(detector, pyramid, scene), overlap, most))
+            every = every_window(detector, pyramid, scene)
+            detections.append(centred(suppress(every, overlap, most), every, softness))
         seconds.append(watch.seconds)
     return Scanned(detections, np.array(seconds))
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 import patchbench
 from patchbench import Choice, Skip, UsageError
@@ -33,19 +33,20 @@ class Detection(FragmentClassification):
 
     share: Annotated[float, Field(gt=0, lt=1)] = 0.5
     most: PositiveInt = 1000
-    spacing: PositiveInt = 2
+    spacing: PositiveInt = 4
     overhang: Annotated[float, Field(ge=0, le=0.4)] = 0.15
     smallest: Annotated[float, Field(ge=0.05)] | None = None
     largest: PositiveFloat | None = None
-    per_octave: Annotated[int, Field(ge=1, le=24)] = 6
-    overlap: Annotated[float, Field(ge=0, le=1)] = 0.4
+    per_octave: Annotated[int, Field(ge=1, le=24)] = 4
+    overlap: Annotated[float, Field(ge=0, le=1)] = 0.3
+    softness: NonNegativeFloat = 0.25
     detections: Annotated[int, Field(ge=1, le=1000)] = 30
     mirror: bool = True
     negatives: NonNegativeInt = 1000
-    mosaics: PositiveInt = 50
+    mosaics: PositiveInt = 30
 
     axes: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "similarity": ["dncc"],
+        "similarity": ["sift"],
         "model": ["holistic"],
         "selector": ["max-min"],
         "classifier": ["logistic"],
@@ -146,6 +147,7 @@ class DetectionPlan(FragmentStages):
                 scenes=self.images.take(self.split.test[first : first + _BLOCK]),
                 pyramids=self.pyramids[first : first + _BLOCK],
                 overlap=self.task.overlap,
+                softness=self.task.softness,
                 most=self.task.detections,
             )
             for first in range(0, len(self.split.test), _BLOCK)

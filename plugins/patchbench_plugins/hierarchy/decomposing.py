@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice, product, takewhile
 from math import lcm
 
@@ -26,10 +27,9 @@ class Search:
     smallest: int
     candidates: int
     sources: int
-    negatives: float = 1
 
 
-def examples(responses: Floats, labels: Ints, widening: float, negatives: float = 1) -> Bools:
+def examples(responses: Floats, labels: Ints, widening: float) -> Bools:
     """The images in which a fragment was detected, or almost.
 
     Its threshold is lowered until the positives have grown by the share `widening`. A good fragment leaves too few
@@ -39,7 +39,7 @@ def examples(responses: Floats, labels: Ints, widening: float, negatives: float 
     members, others = (np.sort(responses[labels == side])[::-1] for side in (1, 0))
     count = min(max(round((members > threshold).sum() * (1 + widening)), len(members) // 2, 1), len(members))
     lowered = members[count - 1]
-    nearest = others[min(max(int(count * negatives), 1), len(others)) - 1]
+    nearest = others[min(count, len(others)) - 1]
     return np.asarray(responses >= np.where(labels == 1, lowered, min(lowered, nearest)))
 
 
@@ -56,39 +56,56 @@ def sub_boxes(size: tuple[int, int], step: int, smallest: int) -> Ints:
     return np.array(boxes, dtype=np.int64).reshape(-1, 4)
 
 
-def decompose(
-    parent: Node,
-    found: Placement,
-    pictures: Sequence[Picture],
-    labels: Ints,
-    matcher: Matcher,
-    search: Search,
-    rng: np.random.Generator,
-) -> Node:
-    """`parent` with the sub-fragments that tell its positive examples from its negative ones, if there are any."""
-    boxes = sub_boxes(parent.size, lcm(4, matcher.stride), search.smallest)
-    boxes = boxes[_within(boxes, np.array(parent.place), pictures[0].shape)]
-    used = np.flatnonzero(examples(found.responses, labels, search.widening, search.negatives))
-    pictures, labels, positions = [pictures[row] for row in used], labels[used], found.positions[used]
-    sources = rng.permutation(np.flatnonzero(labels))[: search.sources]
-    source, box = np.nonzero(_within(boxes, positions[sources, None], pictures[0].shape))
-    if not len(box):
-        return parent
-    drawn = np.sort(rng.permutation(len(box))[: search.candidates])
-    source, boxes = sources[source[drawn]], boxes[box[drawn]]
-    reach = _reach(parent, search.tolerance)
-    scores = _scores_near(positions, pictures, source, boxes, reach, matcher)
-    thresholds, _ = best_thresholds(scores, labels, source)
-    picks = max_min(CountedInformation.of(boxes, scores, thresholds, labels, source))
-    children = [
-        Node(
-            (matcher.cut(pictures[source[k]], boxes[k] + [*positions[source[k]], 0, 0]),),
-            (parent.place[0] + int(boxes[k, 0]), parent.place[1] + int(boxes[k, 1])),
-            reach,
+class Decomposition:
+    """The candidate sub-fragments of `parent`, matched in its examples. They are cut from the `pictures` marked `cut`."""
+
+    def __init__(
+        self,
+        parent: Node,
+        found: Placement,
+        pictures: Sequence[Picture],
+        labels: Ints,
+        cut: Bools,
+        matcher: Matcher,
+        search: Search,
+        rng: np.random.Generator,
+    ) -> None:
+        self.parent, self.matcher, self.search = parent, matcher, search
+        self.used = used = np.flatnonzero(examples(found.responses, labels, search.widening))
+        self.pictures, self.labels, self.positions = (
+            [pictures[k] for k in used],
+            labels[used],
+            found.positions[used],
         )
-        for k, _ in islice(takewhile(lambda pick: pick[1] >= search.stop, picks), search.most)
-    ]
-    return _adopting(parent, children, rng)
+        self.reach = _reach(parent, search.tolerance)
+        boxes = sub_boxes(parent.size, lcm(4, matcher.stride), search.smallest)
+        boxes = boxes[_within(boxes, np.array(parent.place), pictures[0].shape)]
+        sources = rng.permutation(np.flatnonzero((self.labels == 1) & cut[used]))[: search.sources]
+        source, box = np.nonzero(_within(boxes, self.positions[sources, None], pictures[0].shape))
+        drawn = np.sort(rng.permutation(len(box))[: search.candidates])
+        self.sources, self.boxes = sources[source[drawn]], boxes[box[drawn]]
+
+    @cached_property
+    def scores(self) -> Floats:
+        return _scores_near(self.positions, self.pictures, self.sources, self.boxes, self.reach, self.matcher)
+
+    def chosen(self, rows: Bools, rng: np.random.Generator) -> Node:
+        """The parent with the sub-fragments that best tell its examples apart, among the pictures marked in `rows`."""
+        if not len(self.boxes):
+            return self.parent
+        kept = rows[self.used]
+        scores, labels, sources = self.scores[:, kept], self.labels[kept], (kept.cumsum() - 1)[self.sources]
+        thresholds, _ = best_thresholds(scores, labels, sources)
+        picks = max_min(CountedInformation.of(self.boxes, scores, thresholds, labels, sources))
+        enough = islice(takewhile(lambda pick: pick[1] >= self.search.stop, picks), self.search.most)
+        return _adopting(self.parent, [self._child(index) for index, _ in enough], rng)
+
+    def _child(self, index: int) -> Node:
+        source, (top, left, height, width) = self.sources[index], self.boxes[index].tolist()
+        fragment = self.matcher.cut(
+            self.pictures[source], (*(self.positions[source] + (top, left)), height, width)
+        )
+        return Node((fragment,), (self.parent.place[0] + top, self.parent.place[1] + left), self.reach)
 
 
 def divide(

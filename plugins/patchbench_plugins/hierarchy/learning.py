@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from patchbench.arrays import Bools, Floats, Ints
-from patchbench_plugins.hierarchy.decomposing import Search, decompose
-from patchbench_plugins.hierarchy.responses import Placement, Responses
+from patchbench_plugins.hierarchy.decomposing import Decomposition, Search
+from patchbench_plugins.hierarchy.responses import Responses
 from patchbench_plugins.hierarchy.tree import Node, Path
 from patchbench_plugins.hierarchy.weights import Network
 
-SHARES = (1, 2 / 3, 1 / 3, 0)
-"""The sizes to which a region of interest may shrink."""
+_SMALLER, _LARGER = (2 / 3, 1 / 3, 0), (1.5, 2)
+"""The factors by which a side of a region of interest may change. The root's was learned up to its limit already."""
+_FLATTERY = 0.8
+"""The judges helped to pick the root out of thousands, so its first level need only reach this share of its bits."""
 
 
 def graded_bits(responses: Floats, labels: Ints) -> float:
@@ -24,7 +26,7 @@ def graded_bits(responses: Floats, labels: Ints) -> float:
     shares = 0.5 / np.bincount(labels)[labels]
     x = np.stack([(responses - responses.mean()) / max(float(responses.std()), 1e-9), np.ones(len(labels))])
     ridge, line = 1e-3, np.zeros(2)
-    for _ in range(8):  # Newton's method.
+    for _ in range(7):  # Newton's method.
         p = (1 + np.tanh(line @ x / 2)) / 2
         curvature = (x * shares * p * (1 - p)) @ x.T + ridge * np.eye(2)
         line -= np.linalg.solve(curvature, x @ (shares * (p - labels)) + ridge * line)
@@ -69,39 +71,58 @@ class Learner:
     def grow(self, tree: Node, depth: int, search: Search, judges: Bools, rng: np.random.Generator) -> Node:
         """Decompose each node in turn, level by level, wherever the whole tree then tells more of the class.
 
-        Noise alone passes the stop on small samples. So the images marked in `judges` choose no sub-fragment and no
-        weight, and decide what is kept. If there are none, the same images do both.
+        Noise alone passes the stop on small samples. So a decomposition is first made without the images marked in
+        `judges`, which decide whether it is kept. One that is kept is then chosen again from all the images. If there
+        are no judges, the same images choose and decide.
         """
-        choosing, judges = ~judges, judges if judges.any() else ~judges
-        pictures = [self.responses.pictures[row] for row in np.flatnonzero(choosing)]
-        bits = self.bits(tree, judges)
+        choosing, everyone = ~judges, np.ones_like(judges)
+        judges = judges if judges.any() else everyone
+        pictures, matcher, bits = self.responses.pictures, self.responses.matcher, None
         for level in range(depth):
             placed = self.responses.place(tree)
             for path in tree.level(level):
-                found = Placement(placed[path].positions[choosing], placed[path].responses[choosing])
-                matcher, labels = self.responses.matcher, self.labels[choosing]
-                node = decompose(tree.at(path), found, pictures, labels, matcher, search, rng)
-                if len(node.children) < 2:
+                parts = Decomposition(
+                    tree.at(path), placed[path], pictures, self.labels, choosing, matcher, search, rng
+                )
+                if not (node := parts.chosen(choosing, rng)).children:
                     continue
+                if bits is None:
+                    bits = self.bits(tree := self.alternate(tree, choosing, rounds=1), judges)
+                    bits *= 1 if path else _FLATTERY
                 trial = self.alternate(tree.grafted(path, node), choosing, rounds=2)
-                if (gained := self.bits(trial, judges)) > bits:
-                    tree, bits = trial, gained
+                if self.bits(trial, judges) > bits and (node := parts.chosen(everyone, rng)).children:
+                    tree, bits = self.alternate(tree.grafted(path, node), choosing, rounds=2), None
         return tree
 
     def fit_regions(self, tree: Node, shared: bool = False) -> Node:
-        """The most informative regions of interest, from the top down. If `shared`, one size for each level."""
+        """The most informative regions of interest, from the top down. If `shared`, one size for each level.
+
+        Information rises to one peak as a region grows (Fig. 6), so each side is climbed from where it stands.
+        """
         for level in range(tree.depth + 1):
             paths = tree.level(level)
             for together in [paths] if shared else [[path] for path in paths]:
-                reach = np.max([tree.at(path).reach for path in together], axis=0)
+                reach = (
+                    np.mean([tree.at(path).reach for path in together], axis=0).round().astype(int).tolist()
+                )
+                tree = with_reach(tree, together, tuple(reach))
                 for axis in (0, 1):
-                    trials = []
-                    for length in dict.fromkeys(round(share * reach[axis]) for share in SHARES):
-                        reach[axis] = length
-                        trials.append(with_reach(tree, together, (int(reach[0]), int(reach[1]))))
-                    tree = max(trials, key=self.bits)
-                    reach = np.array(tree.at(together[0]).reach)
+                    tree = self._climbed(tree, together, axis)
         return tree
+
+    def _climbed(self, tree: Node, paths: Sequence[Path], axis: int) -> Node:
+        start, best, bits = tree.at(paths[0]).reach, tree, self.bits(tree)
+        for factors in (_SMALLER, _LARGER) if paths[0] else (_SMALLER,):
+            for length in dict.fromkeys(round(factor * start[axis]) for factor in factors):
+                if length == start[axis]:
+                    continue
+                trial = with_reach(tree, paths, (start[0], length) if axis else (length, start[1]))
+                if (gained := self.bits(trial)) <= bits:
+                    break
+                best, bits = trial, gained
+            if best is not tree:
+                break
+        return best
 
 
 def with_reach(tree: Node, paths: Sequence[Path], reach: tuple[int, int]) -> Node:

@@ -84,13 +84,12 @@ class Hierarchy(Trees):
     rois: Literal["learned", "fixed", "none"] = "learned"
     widening: NonNegativeFloat = 0.2
     stop: NonNegativeFloat = 0.08
-    most: Annotated[int, Field(ge=2, le=64)] = 8
+    most: Annotated[int, Field(ge=2, le=64)] = 16
     tolerance: Annotated[float, Field(ge=0, le=2)] = 0.5
     smallest: PositiveInt = 8
-    candidates: PositiveInt = 1500
-    sources: PositiveInt = 12
+    candidates: PositiveInt = 4000
+    sources: PositiveInt = 24
     judges: Annotated[float, Field(ge=0, le=0.5)] = 1 / 3
-    negatives: float = 1
 
     def grow(self, root: Node, learner: Learner, training: Training, rng: np.random.Generator) -> Node:
         search = Search(
@@ -101,7 +100,6 @@ class Hierarchy(Trees):
             self.smallest,
             self.candidates,
             self.sources,
-            self.negatives,
         )
         judges = held_out(training.labels, training.groups, self.judges, rng)
         tree = learner.alternate(learner.grow(root, self.depth, search, judges, rng))

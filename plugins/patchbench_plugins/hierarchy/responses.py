@@ -38,10 +38,13 @@ class _Map:
     span: Span
 
     def covers(self, span: Span) -> bool:
-        return _clipped(span, self.span) == span
+        own = self.span
+        return own[0] <= span[0] and own[1] <= span[1] and span[2] <= own[2] and span[3] <= own[3]
 
     def over(self, span: Span) -> Floats:
         """The values over `span`. Beyond the map's own, they are those of its nearest edge."""
+        if span == self.span:
+            return self.values
         top, left, bottom, right = _clipped(span, self.span)
         values = self.values[:, top - self.span[0] : bottom - self.span[0] + 1]
         values = values[:, :, left - self.span[1] : right - self.span[1] + 1]
@@ -81,7 +84,7 @@ class Responses:
 
     def place(self, tree: Node) -> dict[Path, Placement]:
         """The top-down pass. Of equally good places, the first in reading order wins."""
-        self._match(list(self._wanted(tree, STILL)))
+        self._match(list(self._wanted(tree, STILL, placing=True)))
         return dict(self._descend(tree, (), STILL, np.zeros((len(self.pictures), 2), np.int64)))
 
     def forget(self) -> None:
@@ -110,11 +113,7 @@ class Responses:
         """The node's response at each of its own displacements, up to those that leave the image."""
         if not (node in self._own and self._own[node].covers(span)):
             if node.children:
-                total = np.float32(node.bias) + np.float32(node.weights[0]) * self._input(
-                    node.children[0], span
-                )
-                for weight, child in zip(node.weights[1:], node.children[1:], strict=True):
-                    total += np.float32(weight) * self._input(child, span)
+                total = _weighted_sum([self._input(child, span) for child in node.children], node)
             else:
                 total, *others = (self._matched[each][node.place].over(span) for each in node.fragments)
                 for other in others:
@@ -126,13 +125,18 @@ class Responses:
         """s of Eq. 5. The sigmoid of Eq. 6 is tanh(r / 2), and rises, so it can wait for the maximum."""
         if not (node in self._passed and self._passed[node].covers(span)):
             pooled = self._pooled(node, span)
-            self._passed[node] = _Map(np.tanh(pooled / 2) if node.children else pooled, span)
+            self._passed[node] = _Map(
+                np.tanh(pooled / 2) if node.children else np.ascontiguousarray(pooled), span
+            )
         return self._passed[node].over(span)
 
-    def _wanted(self, node: Node, span: Span) -> Iterator[tuple[Fragment, tuple[int, int], Span]]:
+    def _wanted(
+        self, node: Node, span: Span, placing: bool = False
+    ) -> Iterator[tuple[Fragment, tuple[int, int], Span]]:
         inside = self._inside(node, span)
         for child in node.children:
-            yield from self._wanted(child, inside)
+            if placing or not (child in self._passed and self._passed[child].covers(inside)):
+                yield from self._wanted(child, inside, placing)
         for fragment in () if node.children else node.fragments:
             known = self._matched.get(fragment, {}).get(node.place)
             if not (known and known.covers(inside)):
@@ -182,6 +186,16 @@ class Responses:
             (columns - width - left) // stride,
         )
         return _clipped(self._widened(node, span), room)
+
+
+def _weighted_sum(inputs: Sequence[Floats], node: Node) -> Floats:
+    """Eq. 5, without a temporary array for each child."""
+    import cv2
+
+    total = np.full((len(inputs[0]), inputs[0][0].size), node.bias, np.float32)
+    for weight, values in zip(node.weights, inputs, strict=True):
+        cv2.scaleAdd(values.reshape(total.shape), weight, total, total)
+    return total.reshape(inputs[0].shape)
 
 
 def _clipped(span: Span, to: Span) -> Span:

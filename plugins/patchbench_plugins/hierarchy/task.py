@@ -1,6 +1,6 @@
 """The task ``fragment-information``: the experiments of §2.3, in which every model refines the same fragments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
 
@@ -64,7 +64,7 @@ class InformationPlan(ClassificationPlan):
             errors=(self.task.size_error, self.task.position_error),
             **self._learning(setup.similarity),
         )
-        tests, _ = self._tested(setup.similarity, refined)
+        tests = [load for _, load in self._tested(setup.similarity, refined)[0]]
         return replace(
             classified,
             answer=stage(keep_responses, answer=classified.answer, tests=tests, with_errors=with_errors),
@@ -101,7 +101,7 @@ def detect_with_errors(
     return np.asarray(best_responses(trees, tests, matcher) > thresholds)
 
 
-def keep_responses(answer: Answer, tests: Sequence[Evidence], with_errors: Bools) -> Answer:
-    evidence = Evidence.join(tests)
+def keep_responses(answer: Answer, tests: Sequence[Callable[[], Evidence]], with_errors: Bools) -> Answer:
+    evidence = Evidence.join([load() for load in tests])
     extras = {"responses": evidence.scores, "found": evidence.bits, "disturbed": with_errors}
     return replace(answer, prediction=replace(answer.prediction, extras=extras))
