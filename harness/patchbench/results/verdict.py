@@ -8,6 +8,8 @@ from patchbench.evaluation import Interval
 if TYPE_CHECKING:
     from patchbench.results.ranking import Ranking
 
+_MANY = 20
+
 
 def verdict(ranking: "Ranking") -> dict[str, str]:
     topics = {
@@ -68,7 +70,8 @@ def _ties(ranking: "Ranking") -> str:
             f"{tied[0].name}." if others == 1 else f"any of the {others:,} other combinations."
         )
     names = f": {'; '.join(each.name for each in tied)}" if len(tied) <= 3 else ""
-    return f"These samples cannot tell it from {len(tied):,} of the {others:,} other combinations{names}."
+    advice = " A smaller grid or more splits would separate more." if len(tied) > _MANY else ""
+    return f"These samples cannot tell it from {len(tied):,} of the {others:,} other combinations{names}.{advice}"
 
 
 def _quotable(ranking: "Ranking") -> str:
@@ -89,7 +92,15 @@ def _cheapest(ranking: "Ranking") -> str:
     if cheapest is best:
         return f"The best is also the cheapest of the tied, at {cost} a query."
     against = "" if best.entry.query_seconds is None else f" against {duration(best.entry.query_seconds)}"
-    return f"The cheapest of the tied is {cheapest.name}: {cheapest.score.value:.3f}, at {cost} a query{against}."
+    said = f"The cheapest of the tied is {cheapest.name}: {cheapest.score.value:.3f}, at {cost} a query{against}."
+    gap = ranking.compare(best.entry.combination, cheapest.entry.combination).difference
+    if 0 not in gap:
+        return (
+            f"{said} Do not take it for as good: it trails, and only the number of comparisons keeps it tied."
+        )
+    return (
+        said if gap.high == float("inf") else f"{said} It may be up to {max(gap.high, -gap.low):.3f} worse."
+    )
 
 
 def _baseline(ranking: "Ranking") -> str:
