@@ -82,4 +82,4 @@ def _classes(side: int) -> Iterator[Sample]:
 
 
 def _eight_bit(image: Floats) -> Pixels:
-    return np.rint(255 * np.clip(image, 0, 1)).astype(np.uint8)
+    return np.array(np.rint(255 * np.clip(image, 0, 1)), np.uint8)

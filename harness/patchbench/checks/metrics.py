@@ -1,15 +1,27 @@
 """The rig for metrics of the scores of images, or of pairs."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
 
+from patchbench.arrays import Floats
 from patchbench.checks.rig import NUMERICAL, Case, Output, Rig
 from patchbench.errors import Skip
 from patchbench.evaluation import Prediction, Truth, measure, metric_info
 
 _Outcomes = Sequence[tuple[Truth, Prediction]]
+
+
+class _AnyExtras(dict[str, Floats]):
+    """A metric may read what only some classifier adds to a prediction. Whatever it asks for is 1 for each sample."""
+
+    def __contains__(self, name: object) -> bool:
+        return True
+
+    def __missing__(self, name: str) -> Floats:
+        return self["ones"]
 
 
 class MetricRig(Rig):
@@ -28,15 +40,11 @@ class MetricRig(Rig):
             Truth(images % 2, images, images),
             Truth(np.eye(len(queries), dtype=int), queries, queries, queries + len(queries), queries),
         )
-        rng = np.random.default_rng(0)
-        return [
-            (
-                truth,
-                Prediction((rng.normal(size=truth.labels.shape) + sign * (truth.labels - 0.5)) * scale, 0.0),
-            )
-            for truth in truths
-            for sign, scale in ((4, case != "flat"), (-4, case != "flat"))
-        ]
+        rng, outcomes = np.random.default_rng(0), []
+        for truth, sign in product(truths, (4, -4)):
+            scores = (rng.normal(size=truth.labels.shape) + sign * (truth.labels - 0.5)) * (case != "flat")
+            outcomes.append((truth, Prediction(scores, 0.0, _AnyExtras(ones=np.ones(scores.shape)))))
+        return outcomes
 
     def output(self, inputs: _Outcomes) -> Output:
         label = metric_info(self.choice).name

@@ -43,6 +43,16 @@ class Posed:
         return task.plan(self.dataset, self.problem, self.split, 0)
 
 
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """What a rig runs, and the built-in that it is timed beside."""
+
+    setups: list[Setup]
+    baselines: list[Choice]
+    metrics: list[Choice]
+    reference: str | None
+
+
 class PlanRig(Rig):
     """Every other axis takes the first of the task's default list. `dataset` replaces the generated ones."""
 
@@ -54,17 +64,19 @@ class PlanRig(Rig):
         super().__init__(choice)
         self.task = task
         self._dataset = None if dataset is None else open_dataset(dataset, catalogue)
-        resolver = Resolver(Experiment.of({"task": task}), catalogue)
-        grid, kind = resolver.grids()[0], choice.plugin.kind
-        self._metrics = [choice] if kind == "metric" else resolver.metrics(task) if kind == "task" else []
-        self._baselines = {"baseline": [choice], "task": grid.baselines[:1]}.get(kind, [])
-        self._setups = [] if kind == "baseline" else _setups(grid.axes, choice)
-        built_in = grid.baselines if kind == "baseline" else grid.axes.get(kind, [])
-        self.reference = built_in[0].label if built_in else None
+        self._catalogue, kind = catalogue, choice.plugin.kind
         if kind == "task":
             self.promises = (*self.promises, "disjoint_splits")
         elif kind == "metric":
             self.promises = NUMERICAL
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker needs the cells, and not the catalogue that they came from."""
+        return {"choice": self.choice, "_cells": self._cells}
+
+    @property
+    def reference(self) -> str | None:  # type: ignore[override]
+        return self._cells.reference
 
     @property
     def title(self) -> str:
@@ -92,16 +104,14 @@ class PlanRig(Rig):
                 raise PluginError(
                     f"Exhibits are a list of those in patchbench.exhibits, not {exhibits!r:.80}."
                 )
-        scores, values = [], []
+        scores, values = [], list[float]()
         for answer in results[: len(pipelines)]:
             if not isinstance(answer, Answer):
                 raise PluginError(f"A cell's last stage returned {type(answer).__name__}, not an Answer.")
             scores.append(np.array(answer.prediction.scores))
             for truth in plan.truths.values():
                 check_prediction(truth, answer.prediction)
-                values += (
-                    measure(truth, answer.prediction, self._metrics).values.values() if self._metrics else ()
-                )
+                values += measure(truth, answer.prediction, self._cells.metrics).values.values()
         return [*scores, np.array(values)]
 
     def hand_over(self, inputs: Posed) -> None:
@@ -124,6 +134,19 @@ class PlanRig(Rig):
                 "Use split_class or split_identities of patchbench.data, or keep each of its units on one side."
             )
         return None
+
+    @cached_property
+    def _cells(self) -> Cells:
+        choice, kind = self.choice, self.choice.plugin.kind
+        resolver = Resolver(Experiment.of({"task": self.task}), self._catalogue)
+        grid = resolver.grids()[0]
+        built_in = grid.baselines if kind == "baseline" else grid.axes.get(kind, [])
+        return Cells(
+            [] if kind == "baseline" else _setups(grid.axes, choice),
+            {"baseline": [choice], "task": grid.baselines[:1]}.get(kind, []),
+            [choice] if kind == "metric" else resolver.metrics(self.task) if kind == "task" else [],
+            built_in[0].label if built_in else None,
+        )
 
     @cached_property
     def _ordinary(self) -> Posed:
@@ -160,7 +183,10 @@ class PlanRig(Rig):
         )
 
     def _pipelines(self, plan: Plan) -> list[Pipeline]:
-        return [*map(plan.pipeline, self._setups), *(plan.baseline(each) for each in self._baselines)]
+        return [
+            *map(plan.pipeline, self._cells.setups),
+            *(plan.baseline(each) for each in self._cells.baselines),
+        ]
 
 
 def _setups(axes: dict[str, list[Any]], choice: Choice) -> list[Setup]:
@@ -171,7 +197,7 @@ def _setups(axes: dict[str, list[Any]], choice: Choice) -> list[Setup]:
         return [Setup(**values)]
     values |= {"model": choice} | ({"selector": adopt("selector", inquisitive)} if "selector" in axes else {})
     readers = {each.trait("reads"): each for each in reversed(axes.get("classifier", []))}
-    return [Setup(**values | {"classifier": each}) for each in readers.values() or [None]]
+    return [replace(Setup(**values), classifier=each) for each in readers.values()] or [Setup(**values)]
 
 
 def inquisitive(information: Information) -> Ints:

@@ -5,14 +5,14 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from unittest import SkipTest
 
 import numpy as np
 
-from patchbench.checks.remote import in_worker
+from patchbench.checks.remote import in_worker, replace_worker
 from patchbench.checks.rig import Case, Output, Rig, contents
 from patchbench.errors import DataError, PatchbenchError, PluginError, Skip, UsageError
 
@@ -135,9 +135,17 @@ def no_repeated_selection(subject: Subject) -> None:
 def works_in_a_worker(subject: Subject) -> None:
     """It can be sent to a worker process, and gives the same output there."""
     rig, here = subject.rig, subject.ordinary("works_in_a_worker", _PICKLE)
+
+    def remote_gap() -> str | None:
+        return _gap(here, in_worker(rig.output, inputs=rig.inputs("ordinary")), 1e-4)
+
     with _blamed("In a worker:", _PICKLE):
-        there = in_worker(rig.output, inputs=rig.inputs("ordinary"))
-    if gap := _gap(here, there, 1e-4):
+        with suppress(PluginError):
+            if not remote_gap():
+                return
+        replace_worker()  # It may hold the plugin's module as it was before an edit.
+        gap = remote_gap()
+    if gap:
         _needs_repeatable(subject)
         raise Fault(
             f"Its outputs in a worker and in this process {gap}. A worker imports the plugin afresh: "

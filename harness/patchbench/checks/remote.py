@@ -35,6 +35,11 @@ def in_worker(function: Callable[..., Any], **arguments: Any) -> Any:
         return store.read("call")
 
 
+def replace_worker() -> None:
+    _workers().stop()
+    _workers.cache_clear()
+
+
 @cache
 def _workers() -> Workers:
     """Starting one takes longer than most checks, so it stays until this process ends."""

@@ -106,15 +106,20 @@ def _scratch() -> "tempfile.TemporaryDirectory[str]":
 @cache
 def _run(case: Case) -> Run:
     classes, cameras, *_ = drawn.datasets(32)
-    one = {"similarity": "ncc", "selector": "mi", "classifier": "likelihood-ratio", "baseline": "none"}
-    settings: dict[str, Any] = {
+    one: dict[str, Any] = {
+        "similarity": "ncc",
+        "selector": "mi",
+        "classifier": "likelihood-ratio",
+        "baseline": "none",
+    }
+    cases: dict[Case, dict[str, Any]] = {
         "ordinary": one | {"similarity": "ncc,dncc", "selector": "mi,random", "baseline": None, "splits": 2},
         "flat": one | {"similarity": blank, "splits": 2},
         "tiny": one | {"budget": [3, 10**6], "splits": 1},
-    }[case]
+    }
     problems = [("fragment-classification[candidates=100]", classes), ("car-identification", cameras)]
     grid = [{"task": task, "dataset": {"name": dataset, "duplicates": "exact"}} for task, dataset in problems]
-    experiment = Experiment.of({"grid": grid, "budget": [3, 5]} | settings)
+    experiment = Experiment.of({"grid": grid, "budget": [3, 5]} | cases[case])
     planner, keys, store = (
         Planner(experiment, installed()),
         Keys(CodeReader(())),

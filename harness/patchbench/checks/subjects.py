@@ -46,7 +46,7 @@ def resolve(wanted: Any, kind: str | None = None) -> tuple[list[Choice], Catalog
         plugins = [wanted]
     else:
         plugin = wanted.plugin if isinstance(wanted, Choice) else declared(wanted) or declared(type(wanted))
-        if not (kind := kind or (plugin and plugin.kind)):
+        if not (kind := kind or (plugin.kind if plugin else None)):
             raise UsageError(f"{wanted!r:.80} is not decorated, so say what it is, as in kind='similarity'.")
         return [catalogue.choose(kind, wanted)], catalogue
     choices = [each.choose(**parameters) for each in plugins if kind in (None, each.kind)]

@@ -84,6 +84,6 @@ def _estimator_name(estimator: Any) -> str:
     """``SVC(C=10)``, or ``StandardScaler+SVC(C=10)`` for a pipeline."""
     if hasattr(estimator, "steps"):
         return "+".join(_estimator_name(step) for _, step in estimator.steps)
-    if type(estimator).__repr__ is object.__repr__:
+    if repr(estimator) == object.__repr__(estimator):
         return name_of(type(estimator))
     return re.sub(r" at 0x\w+|\s+|\(\)", "", repr(estimator))

@@ -30,7 +30,7 @@ class Kind:
 
     def __init__(self, kind: str, **traits: Any) -> None:
         self.kind = kind
-        self.traits = traits | {"requires": {}}
+        self.traits: dict[str, Any] = traits | {"requires": {}}
         KINDS[kind] = self
 
     @overload

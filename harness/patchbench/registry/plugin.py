@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, get_type_hints
 
 from patchbench.errors import UsageError, unknown_name
@@ -98,8 +99,11 @@ class Plugin:
         from pydantic import ConfigDict, TypeAdapter, ValidationError
 
         config = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True, allow_inf_nan=False)
+        wrapped: Any = GenericAlias(
+            tuple, self._annotation(name)
+        )  # A bare dataclass would refuse the config.
         try:
-            return TypeAdapter(tuple[self._annotation(name)], config=config).validate_python([value])[0]  # type: ignore[misc]
+            return TypeAdapter(wrapped, config=config).validate_python([value])[0]
         except ValidationError as error:
             problem = error.errors()[0]["msg"]
             raise UsageError(f"The {self.kind} {self.name} got {name}={value!r}. {problem}.") from None

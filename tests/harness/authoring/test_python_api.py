@@ -40,7 +40,8 @@ def test_the_frame_the_leaderboard_and_a_comparison_agree(results):
     )
     gain = results.compare("ncc SVC(C=10)", "blank")
     assert gain.difference.value == pytest.approx(errors["ncc", "holistic"] - 0.5)
-    assert gain.first_is_ahead and gain.significant
+    assert gain.first_is_ahead
+    assert results.compare("ncc", "blank", among=2).p_value == pytest.approx(min(2 * gain.p_value, 1))
     assert results.ranking().best.name in results.verdict
     assert "auc" in results.leaderboard("auc")
 

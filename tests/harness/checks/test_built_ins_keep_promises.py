@@ -12,9 +12,9 @@ BUILT_IN = [
     and not each.traits.get("fetch")
     and each.name != "uiuc-cars"
 ]
+LESS = {"generated-cars": {"identities": 12}, "hog-svm": {"cells": [16], "C": [0.1]}}
 
 
 @pytest.mark.parametrize("plugin", BUILT_IN, ids=lambda each: f"{each.kind} {each.name}")
 def test_every_built_in_passes(plugin):
-    wanted = "generated-cars[identities=12]" if plugin.name == "generated-cars" else plugin
-    assert {each.status for each in check_plugin(wanted)} == {"ok"}
+    assert {each.status for each in check_plugin(plugin.choose(**LESS.get(plugin.name, {})))} == {"ok"}

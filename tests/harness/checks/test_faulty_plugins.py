@@ -190,6 +190,10 @@ def faulty():
             plan.pipeline = lambda setup: plan.baseline(patchbench.load_plugin("baseline", np.ravel))
             return plan
 
+    @breaks("task", "runs", "no attribute 'problems'")
+    class Unwritten:
+        pass
+
     @breaks("metric", "right_way_up", "Declare higher_is_better=False")
     def error_rate(labels, scores):
         return np.mean((scores > 0) != labels)
@@ -296,6 +300,13 @@ def test_a_file_with_nothing_to_check_does_not_pass(tmp_path, name, text, error)
 def test_what_names_no_plugin_is_a_wrong_call(wanted, error):
     with pytest.raises(patchbench.UsageError, match=error):
         check_plugin(wanted)
+
+
+def test_a_file_is_checked_as_it_is_after_an_edit(tmp_path):
+    for power in (2, 3):
+        text = f"import patchbench\n@patchbench.similarity\ndef edited(image): return image ** {power}\n"
+        (file := tmp_path / "edited.py").write_text(text)
+        assert {each.status for each in check_plugin(file)} == {"ok"}
 
 
 def test_a_workload_is_the_same_work_for_a_plugin_and_the_built_in():
