@@ -22,7 +22,9 @@ def patchbench_render(run: "Run", sections: list[patchbench.Plugin], options: di
 
 
 @patchbench.hookimpl
-def patchbench_figures(run: "Run", options: dict[str, object]) -> dict[str, str]:
+def patchbench_figures(
+    run: "Run", sections: list[patchbench.Plugin], options: dict[str, object]
+) -> dict[str, str]:
     from patchbench_reports._figures import figures
 
-    return figures(run, patchbench.plugins_in("patchbench_reports"), options)
+    return figures(run, sections, options)

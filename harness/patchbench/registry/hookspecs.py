@@ -40,5 +40,7 @@ def patchbench_render(run: "Run", sections: list[Plugin], options: dict[str, obj
 
 
 @hookspec
-def patchbench_figures(run: "Run", options: dict[str, object]) -> dict[str, str] | None:
+def patchbench_figures(
+    run: "Run", sections: list[Plugin], options: dict[str, object]
+) -> dict[str, str] | None:
     """Return figures of `run` as SVG, each under a name for its file, without the suffix."""

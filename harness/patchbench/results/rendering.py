@@ -25,7 +25,9 @@ def render(run: Run, catalogue: "Catalogue | None" = None, **options: object) ->
 def figures(run: Run, catalogue: "Catalogue | None" = None, **options: object) -> dict[str, str]:
     """Each figure as SVG, under its name. The options are those of `render`."""
     catalogue = catalogue or _installed()
-    drawn = catalogue.hook.patchbench_figures(run=portable(run), options=_checked(run, options))
+    drawn = catalogue.hook.patchbench_figures(
+        run=portable(run), sections=catalogue.of_kind("section"), options=_checked(run, options)
+    )
     if not drawn:
         raise _nothing_draws("figures", catalogue)
     return {name: svg for some in drawn for name, svg in some.items()}
