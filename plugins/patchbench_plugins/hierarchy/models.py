@@ -78,7 +78,15 @@ class Trees(Holistic):
 @patchbench.model(tasks=TASKS)
 @dataclass
 class Hierarchy(Trees):
-    """Each fragment is detected through informative sub-fragments, and they through theirs."""
+    """Each fragment is detected through informative sub-fragments, and they through theirs (§2.1).
+
+    Trees have at most `depth` levels below the root. `rois` says whether each node's region of interest is learned,
+    or one is fixed for each level, or none is changed from `tolerance` times the size of the parent.
+
+    A node's positive examples are widened by the share `widening`. Up to `candidates` sub-fragments, with no side
+    under `smallest` pixels, are cut from `sources` of them. They are taken by max-min until one adds less than `stop`
+    bits, or there are `most`. The share `judges` of the training images decides whether they are kept.
+    """
 
     depth: Depth = 4
     rois: Literal["learned", "fixed", "none"] = "learned"
@@ -111,12 +119,16 @@ class Hierarchy(Trees):
 @patchbench.model(tasks=TASKS)
 @dataclass
 class GridHierarchy(Trees):
-    """The control of §2.3: sub-fragments on a uniform grid, with regions of interest of one size."""
+    """The control of §2.3: sub-fragments on a uniform grid, with regions of interest of one size.
+
+    As in the chapter, the defaults are the averages of learned hierarchies: one level of `cells` sub-fragments, each
+    `side` of its parent's height and width, and free within `tolerance` times that parent's size.
+    """
 
     depth: Annotated[int, Field(ge=1, le=3)] = 1
-    cells: Annotated[int, Field(ge=2, le=16)] = 6
+    cells: Annotated[int, Field(ge=2, le=16)] = 9
     side: Annotated[float, Field(gt=0, le=1)] = 0.45
-    tolerance: Annotated[float, Field(ge=0, le=2)] = 0.35
+    tolerance: Annotated[float, Field(ge=0, le=2)] = 0.5
 
     def grow(self, root: Node, learner: Learner, training: Training, rng: np.random.Generator) -> Node:
         source = next(each for each in training.pictures if each.index == root.fragments[0].source)
