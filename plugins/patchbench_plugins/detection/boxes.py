@@ -35,7 +35,7 @@ def suppress(found: Detections, overlap: float, most: int) -> Detections:
     A box goes if it shares more than `overlap` of the smaller one's area with a better box. Intersection over union
     would keep a small window on the wheel of a large car.
     """
-    boxes, scores, kept = found.boxes, found.scores, []
+    boxes, scores, kept = found.boxes, found.scores, list[int]()
     left = np.arange(len(scores))
     while len(left) and len(kept) < most:
         kept.append(best := left[scores[left].argmax()])

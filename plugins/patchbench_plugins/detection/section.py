@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 import patchbench
+from patchbench.arrays import Floats
 from patchbench.evaluation import IGNORED, Prediction, Truth
 from patchbench.exhibits import Curves, Mark, Panel, Panels, Series, Table
 from patchbench.sections import Block, Menu
@@ -53,9 +54,9 @@ def _scenes(truth: Truth, prediction: Prediction) -> Iterator[Block]:
     for row in np.flatnonzero(truth.labels != IGNORED):
         own = claims[row, accepted[row]]
         missed = np.setdiff1d(np.flatnonzero(objects[row, :, 3]), own)
-        marks = [Mark("region", *objects[row, k].tolist(), label="missed") for k in missed] + [
-            Mark("box", *box, value=1 if claim >= 0 else -1, label="" if claim >= 0 else "false")
-            for box, claim in zip(boxes[row, accepted[row]].tolist(), own, strict=True)
+        marks = [_mark("region", objects[row, k], None, "missed") for k in missed] + [
+            _mark("box", box, 1, "") if claim >= 0 else _mark("box", box, -1, "false")
+            for box, claim in zip(boxes[row, accepted[row]], own, strict=True)
         ]
         label = f"{(own >= 0).sum()} found, {len(missed)} missed, {(own < 0).sum()} false"
         (wrong if len(missed) or (own < 0).any() else right).append(
@@ -68,3 +69,8 @@ def _scenes(truth: Truth, prediction: Prediction) -> Iterator[Block]:
             yield Panels(
                 title, caption, tuple(tuple(shown[k : k + _ROW]) for k in range(0, len(shown), _ROW))
             )
+
+
+def _mark(shape: Literal["box", "region"], box: Floats, value: float | None, label: str) -> Mark:
+    top, left, height, width = box.tolist()
+    return Mark(shape, top, left, height, width, value, label)

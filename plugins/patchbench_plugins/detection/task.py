@@ -104,7 +104,8 @@ class DetectionPlan(FragmentStages):
             f"to an octave from {smallest:.2f} times the training objects' size; in the subset {SINGLE_SCALE}, at "
             f"that size alone. Up to {task.negatives:,} hard negatives came from the training images. Of two windows "
             f"that shared over {task.overlap:g} of the smaller, the worse was dropped, and {task.detections} were kept "
-            "for each scene. A detection is right if its centre and width lie in the ellipsoid about an object's "
+            "for each scene, each moved to the weighted mean of the windows around it. "
+            "A detection is right if its centre and width lie in the ellipsoid about an object's "
             "whose axes are a quarter of the object's size. A second detection of one object is false."
         )
 

@@ -57,7 +57,7 @@ def sub_boxes(size: tuple[int, int], step: int, smallest: int) -> Ints:
 
 
 class Decomposition:
-    """The candidate sub-fragments of `parent`, matched in its examples. They are cut from the `pictures` marked `cut`."""
+    """The candidate sub-fragments of `parent`, cut from the pictures marked in `cut` and matched in its examples."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class Decomposition:
         self.parent, self.matcher, self.search = parent, matcher, search
         self.used = used = np.flatnonzero(examples(found.responses, labels, search.widening))
         self.pictures, self.labels, self.positions = (
-            [pictures[k] for k in used],
+            [pictures[k] for k in used.tolist()],
             labels[used],
             found.positions[used],
         )

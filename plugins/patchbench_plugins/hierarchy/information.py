@@ -17,7 +17,7 @@ def mutual_information(found: Bools, labels: Ints) -> Floats:
     Test sets are seldom balanced, and weighing makes 1 bit the most for every class.
     """
     hits, false_alarms = (found[labels == side].mean(axis=0) for side in (1, 0))
-    return _entropy((hits + false_alarms) / 2) - (_entropy(hits) + _entropy(false_alarms)) / 2
+    return np.asarray(_entropy((hits + false_alarms) / 2) - (_entropy(hits) + _entropy(false_alarms)) / 2)
 
 
 def _entropy(p: Floats) -> Floats:

@@ -48,7 +48,7 @@ class Network:
             node: Node = self.nodes[index]
             if not len(below):
                 return node
-            children = tuple(map(rebuilt, below))
+            children = tuple(map(rebuilt, below.tolist()))
             return replace(
                 node, children=children, weights=tuple(weights[below].tolist()), bias=float(biases[index])
             )

@@ -1,6 +1,7 @@
 """Deciding among several classes, by one classifier for each against the rest."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def decide(
     for number, pools in enumerate(reads):
         members = (labels == number).astype(np.int8)
         with Stopwatch() as watch:
-            found = np.hstack([training[pool].bits for pool in np.flatnonzero(pools)])
+            found = np.hstack([each.bits for each in compress(training, pools)])
             weights = log_likelihood_ratios(found.T, members, np.full(found.shape[1], -1))
             decider = Decider.fit(classifier, _side_by_side(training, pools, weights), members, seed)
         fitting += watch.seconds
@@ -40,7 +41,7 @@ def decide(
 
 def _side_by_side(evidence: Sequence[Evidence], pools: Bools, weights: Floats) -> Evidence:
     """The chosen pools as one, with the votes that their fragments cast for one class."""
-    read = [evidence[pool] for pool in np.flatnonzero(pools)]
+    read = list(compress(evidence, pools))
     found = np.hstack([each.bits for each in read])
     return Evidence(np.hstack([each.scores for each in read]), found, found * weights)
 

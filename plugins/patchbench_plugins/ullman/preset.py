@@ -6,12 +6,17 @@ import patchbench
 from patchbench.folders import data_folder
 
 
+def _present(*names: str) -> list[str]:
+    """Data sets that cannot be fetched, where the user has them. A task is left out if none of its own suits it."""
+    return [name for name in names if (data_folder() / name).is_dir()]
+
+
 def hierarchy_grids() -> list[dict[str, Any]]:
     """Parts 1, 2 and 4: hierarchies beside whole fragments, several classes at once, and whole scenes."""
     return [
-        {"task": "fragment-information", "dataset": "caltech101"},
+        {"task": "fragment-information", "dataset": ["caltech101", *_present("horses")]},
         {"task": "multiclass", "dataset": "caltech101"},
-        {"task": "detection", "dataset": "uiuc-cars"},
+        {"task": "detection", "dataset": ["caltech101", *_present("uiuc-cars")]},
     ]
 
 
@@ -19,10 +24,7 @@ def semantic_grids() -> list[dict[str, Any]]:
     """Part 3 and its union with Part 2: Fig. 9, Table 1, and identification across views."""
     pipeline = {"similarity": "dncc", "selector": "max-min", "classifier": "likelihood-ratio"}
     classes = {"task": "fragment-classification", "dataset": "caltech101", **pipeline}
-    # No named data set has landmarks or views. A task is left out where none of these suits it.
-    folders = [
-        name for name in ("london-faces", "head-pose", "yale-light") if (data_folder() / name).is_dir()
-    ]
+    folders = _present("london-faces", "head-pose", "yale-light")
     return [
         classes | {"model": ["holistic", "visual", "semantic", "semantic-hierarchy"], "budget": 7},
         classes | {"model": "holistic", "budget": 140},

@@ -77,12 +77,12 @@ def test_dynamic_programming_agrees_with_exhaustive_search(similarity, seed):
     )
     fragments = [fragment for atom in tree.atoms() for fragment in atom.fragments]
     maps = dict(zip(fragments, matcher.score_maps(fragments, pictures), strict=True))
+    cell = matcher.stride
     for row in range(len(pictures)):
 
         def score(fragment, position, row=row):
             return float(maps[fragment].scores[row, position[0] // cell, position[1] // cell])
 
-        cell = matcher.stride
         exhaustive = max(response_of(tree, positions, score) for positions in every)
         found = {path: tuple(each.positions[row].tolist()) for path, each in placed.items()}
         assert found in every
