@@ -7,4 +7,6 @@ import patchbench
 
 @patchbench.hookimpl
 def patchbench_collect(module: ModuleType) -> list[patchbench.Plugin]:
-    return patchbench.plugins_in("patchbench_plugins") if module.__name__ == __name__ else []
+    if module.__name__ != __name__:
+        return []
+    return patchbench.plugins_in("patchbench_plugins", skip=["estimators"])  # They import scikit-learn.

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections.abc import Collection
 from types import ModuleType
 
 from patchbench.registry.declare import MARK, Declaration
@@ -33,15 +34,17 @@ class Found(list[Plugin]):
         self.broken: list[Broken] = []
 
 
-def plugins_in(package: str) -> Found:
+def plugins_in(package: str, skip: Collection[str] = ()) -> Found:
     """The plugins in every module of a package, for a `patchbench_collect` hook to return.
 
-    Modules whose names start with an underscore are not imported: keep slow imports there.
+    Modules whose names start with an underscore are not imported: keep slow imports there. Nor are those in `skip`.
     A module that fails to import costs only its own plugins.
     """
     found, pending = Found(), [package]
     while pending:
         name = pending.pop(0)
+        if name.removeprefix(f"{package}.") in skip:
+            continue
         try:
             module = importlib.import_module(name)
         except (Exception, SystemExit) as error:

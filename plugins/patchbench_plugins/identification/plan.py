@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from patchbench import Choice, Skip
 from patchbench.arrays import Ints
-from patchbench.contracts import PairMatcher, Pairs, Pipeline, Setup, answer_cell
+from patchbench.contracts import PairMatcher, Pairs, Pipeline, Setup
 from patchbench.data import Pairing, Split, pair_labels, pairing
 from patchbench.matching import learns
 from patchbench.results import AXES
 from patchbench.stages import ImageStages, PictureStages, Stage, generator, inline, later, stage
 from patchbench_plugins.identification import lazy, steps
 from patchbench_plugins.identification.blocks import Tile, by_queries, count, tiles_of
+from patchbench_plugins.identification.enrolling import GalleryStages, enrols
 from patchbench_plugins.identification.on_line import OnLine
+from patchbench_plugins.identification.open_set import answer_pairs
 from patchbench_plugins.identification.pairs import training_blocks, truths_of
 from patchbench_plugins.identification.showing import show_bi_patches, show_information, show_matching
 
@@ -71,10 +73,8 @@ class IdentificationPlan:
         )
         self._exhibits = cache(self._show)
         self._tables, self._described = cache(self._match_all), cache(self._describe)
-        self._trained, self._tested = (
-            cache(partial(self._side, blocks=self.training)),
-            cache(self._test_side),
-        )
+        self._trained, self._tested = cache(self._training_side), cache(self._test_side)
+        self._enrolled = cache(self._enrol)
 
     def pipeline(self, setup: Setup) -> Pipeline:
         patches = len(self.geometry.boxes)
@@ -88,11 +88,11 @@ class IdentificationPlan:
             answer, rounds = self._on_line(setup, training)
             return Pipeline(answer, exhibits | {rounds: AXES})
         answer = stage(
-            answer_cell,
+            answer_pairs,
             blame=setup.classifier,
             classifier=setup.classifier,
             training=inline(steps.evidence_of, weighed=training),
-            labels=self._flat_labels,
+            labels=self.labels,
             tests=tests,
             shape=(len(self.test.queries), len(self.test.gallery)),
             evidence_seconds=timing,
@@ -110,6 +110,13 @@ class IdentificationPlan:
                 training=self.images.take(self.split.train),
                 identities=np.unique([each.identity or "" for each in trained], return_inverse=True)[1],
                 cameras=[each.camera for each in trained],
+                blocks=[
+                    Pairing(
+                        *(np.searchsorted(self.split.train, side) for side in (each.queries, each.gallery))
+                    )
+                    for each in self.training
+                ],
+                labels=self.labels,
                 queries=self.images.take(self.test.queries),
                 gallery=self.images.take(self.test.gallery),
                 seed=self.seed,
@@ -152,16 +159,32 @@ class IdentificationPlan:
             )
         return tables
 
-    def _test_side(self, similarity: Choice, tile: Tile) -> Side:
-        return self._side(similarity, [tile.of(self.test)])
+    def _enrol(self, similarity: Choice, model: Choice) -> GalleryStages:
+        fitted, matcher = self.fitted(similarity, model), self._matcher(similarity)
+        return GalleryStages(model, fitted, self.pictures(similarity), self.test.gallery, matcher)
 
-    def _side(self, similarity: Choice, blocks: Sequence[Pairing]) -> Side:
+    def _test_pairs(self, similarity: Choice, model: Choice, pairs: Pairing) -> Any:
+        pictures = self.pictures(similarity)
+        gallery = self._enrolled(similarity, model) if enrols(model) else pictures
+        return inline(Pairs, queries=pictures.take(pairs.queries), gallery=gallery.take(pairs.gallery))
+
+    def _training_side(self, similarity: Choice, model: Choice) -> Side:
+        blocks = [self._pairs(similarity, block) for block in self.training]
+        return Side(blocks, self._tabled(similarity, model, self.training))
+
+    def _test_side(self, similarity: Choice, model: Choice, tile: Tile) -> Side:
+        block = tile.of(self.test)
+        return Side([self._test_pairs(similarity, model, block)], self._tabled(similarity, model, [block]))
+
+    def _tabled(self, similarity: Choice, model: Choice, blocks: Sequence[Pairing]) -> Any:
+        if enrols(model):
+            return self._matcher(similarity)
         queries = np.concatenate([block.queries for block in blocks])
         tables = [table for block, table in self._tables(similarity) if np.isin(block.queries, queries).any()]
-        return Side([self._pairs(similarity, block) for block in blocks], self._matcher(similarity, tables))
+        return self._matcher(similarity, tables)
 
     def _fitted(self, similarity: Choice, model: Choice) -> Stage:
-        side = self._trained(similarity)
+        side = self._trained(similarity, model)
         return stage(
             steps.fit_model,
             blame=model,
@@ -207,22 +230,27 @@ class IdentificationPlan:
             )
 
         tiles = tiles_of(self.test, budget)
-        sides = [self._tested(similarity, tile) for tile in tiles]
+        sides = [self._tested(similarity, model, tile) for tile in tiles]
         tests = [weigh(side, 0) for side in sides]
         evidence = [
             (tile.slices, later(inline(steps.evidence_of, weighed=test)))
             for tile, test in zip(tiles, tests, strict=True)
         ]
-        timed = self._pairs(similarity, Pairing(self.test.queries[:_TIMED], self.test.gallery))
+        timed = self._test_pairs(similarity, model, Pairing(self.test.queries[:_TIMED], self.test.gallery))
         timing = stage(steps.time_queries, pairs=timed, matcher=self._matcher(similarity), **shared)
         shown = stage(
-            show_bi_patches, blame=model, pairs=sides[0].blocks[0], weighed=tests[0], matcher=sides[0].matcher
+            show_bi_patches,
+            blame=model,
+            model=shared["model"],
+            pairs=sides[0].blocks[0],
+            weighed=tests[0],
+            matcher=sides[0].matcher,
         )
-        return weigh(self._trained(similarity), 1), evidence, timing, shown
+        return weigh(self._trained(similarity, model), 1), evidence, timing, shown
 
     def _on_line(self, setup: Setup, training: Stage) -> tuple[Stage, Stage]:
         """The answer, and the table of its rounds. No table of matches is given for the test pairs."""
-        similarity, side = setup.similarity, self._trained(setup.similarity)
+        similarity, side = setup.similarity, self._trained(setup.similarity, setup.model)
         model = self.fitted(similarity, setup.model)
         rule = stage(
             lazy.fit_on_line,
@@ -243,7 +271,7 @@ class IdentificationPlan:
                 rule=rule,
                 model=model,
                 selector=setup.selector,
-                pairs=self._pairs(similarity, block),
+                pairs=self._test_pairs(similarity, setup.model, block),
                 matcher=self._matcher(similarity),
                 seed=self.seed,
             )
@@ -253,7 +281,7 @@ class IdentificationPlan:
         return answer, stage(lazy.show_rounds, blame=setup.classifier, rule=rule, blocks=blocks)
 
     def _show(self, similarity: Choice, model: Choice) -> dict[Stage, tuple[str, ...]]:
-        side, fitted = self._trained(similarity), self.fitted(similarity, model)
+        side, fitted = self._trained(similarity, model), self.fitted(similarity, model)
         first: dict[str, Any] = {"pairs": side.blocks[0], "matcher": self._matcher(similarity)}
         described = self._described(similarity, model, side, 1)
         informed = stage(

@@ -8,6 +8,7 @@ from patchbench.arrays import Floats, Ints
 from patchbench.contracts import IdentificationModel, PairMatcher, Pairs
 from patchbench.exhibits import Exhibit, Heatmap, Mark, Panel, Panels
 from patchbench.stages import generator
+from patchbench_plugins.identification.enrolling import found_by
 from patchbench_plugins.identification.steps import Weighed
 
 MATCHING, MATCHED = "Patch matching", "Matched patches"
@@ -17,19 +18,20 @@ _FULL_COLOUR = 2.0
 """The vote, in nats, that gets the strongest colour."""
 
 
-def show_bi_patches(pairs: Pairs, weighed: Weighed, matcher: PairMatcher) -> list[Exhibit]:
+def show_bi_patches(
+    model: IdentificationModel, pairs: Pairs, weighed: Weighed, matcher: PairMatcher
+) -> list[Exhibit]:
     """The first few queries, each joined to the gallery images with the highest sums of votes."""
     votes = weighed.evidence.votes.reshape(len(pairs.queries), len(pairs.gallery), -1)
     rows = []
-    for query, patches, own in zip(
-        pairs.queries[:_QUERIES], weighed.patches[:, :_PATCHES], votes, strict=False
-    ):
+    for query, patches, own in zip(pairs.queries[:_QUERIES], weighed.patches, votes, strict=False):
         ranked = [
             k for k in np.argsort(-own.sum(axis=1), kind="stable") if pairs.gallery[k].index != query.index
         ]
         best = [pairs.gallery[k] for k in ranked[:_RANKS]]
-        boxes, panels = matcher.boxes[patches], []
-        for rank, offsets in enumerate(matcher.bi_patches(Pairs([query], best), patches[None]).offsets[0]):
+        boxes, panels = matcher.boxes[patches[:_PATCHES]], []
+        found = found_by(model, Pairs([query], best), patches[None], matcher)
+        for rank, offsets in enumerate(found.offsets[0, :, :_PATCHES]):
             values = (own[ranked[rank]] / _FULL_COLOUR).clip(-1, 1).tolist()
             here, there = (
                 tuple(

@@ -19,10 +19,12 @@ from patchbench.contracts import (
     checked_scores,
     select,
 )
+from patchbench.data import Pairing
 from patchbench.evaluation import Prediction
 from patchbench.exhibits import Exhibit
 from patchbench.matching import Picture
 from patchbench.stages import Stopwatch, generator
+from patchbench_plugins.identification.open_set import OpenSet
 
 _BASELINE_BLOCK = 1024
 
@@ -114,19 +116,44 @@ def show_model(model: IdentificationModel) -> list[Exhibit]:
     return list(getattr(model, "exhibits", list)())
 
 
+def fit_baseline(
+    baseline: Choice, training: Sequence[Pixels], identities: Ints, cameras: Sequence[str | None]
+) -> IdentificationBaseline:
+    built: IdentificationBaseline = baseline.build()
+    if hasattr(built, "fit"):
+        built.fit(training, np.array(identities), list(cameras))
+    return built
+
+
+def baseline_open_set(
+    built: IdentificationBaseline,
+    training: Sequence[Pixels],
+    blocks: Sequence[Pairing],
+    labels: Sequence[Ints],
+) -> OpenSet:
+    """`blocks` hold places in `training`."""
+    scores = []
+    for block, truth in zip(blocks, labels, strict=True):
+        queries, gallery = (
+            built.describe([training[k] for k in side]) for side in (block.queries, block.gallery)
+        )
+        scores.append(checked_scores(built.compare(queries, gallery), truth.shape).ravel())
+    return OpenSet.of(np.concatenate(scores), labels)
+
+
 def identify_by_baseline(
     baseline: Choice,
     training: Sequence[Pixels],
     identities: Ints,
     cameras: Sequence[str | None],
+    blocks: Sequence[Pairing],
+    labels: Sequence[Ints],
     queries: Sequence[Pixels],
     gallery: Sequence[Pixels],
     seed: int,
 ) -> Answer:
-    built: IdentificationBaseline = baseline.build()
     with Stopwatch() as fitting:
-        if hasattr(built, "fit"):
-            built.fit(training, np.array(identities), list(cameras))
+        built = fit_baseline(baseline, training, identities, cameras)
     scores = np.empty((len(queries), len(gallery)), np.float32)
     with Stopwatch() as describing:
         asked = built.describe(queries)
@@ -137,4 +164,5 @@ def identify_by_baseline(
             block = scores[:, first : first + _BASELINE_BLOCK]
             block[:] = checked_scores(built.compare(asked, enrolled), block.shape)
         seconds += comparing.seconds
-    return Answer(Prediction(scores), fitting.seconds, seconds / len(queries))
+    extras = baseline_open_set(built, training, blocks, labels).extras(len(gallery))
+    return Answer(Prediction(scores, None, extras), fitting.seconds, seconds / len(queries))

@@ -38,7 +38,7 @@ class CarIdentification:
         "model": ["gamma"],
         "baseline": ["direct", "colour-histogram"],
     }
-    metrics: ClassVar[Sequence[str]] = ("rank1", "rank5", "map", "pair_ap", "auc", "eer")
+    metrics: ClassVar[Sequence[str]] = ("rank1", "rank5", "map", "pair_ap", "auc", "eer", "open_set")
 
     def problems(self, dataset: Dataset) -> Sequence[str]:
         if all(sample.identity is None for sample in dataset.samples):
@@ -48,11 +48,8 @@ class CarIdentification:
     def split(self, dataset: Dataset, problem: str, rng: np.random.Generator) -> Split:
         return split_identities(dataset, rng, self.train)
 
-    def plan(self, dataset: Dataset, problem: str, split: Split, seed: int) -> IdentificationPlan:
-        if self.calibrations and not self.rectify:
-            raise UsageError(
-                f"calibrations={self.calibrations} has no effect without rectify. Set rectify=wheels."
-            )
+    def layout(self, dataset: Dataset) -> tuple[dict[str, Any], Geometry]:
+        """`size`, `patch`, `step` and `radius`, with those left unset suited to the data; and the patches they give."""
         by_wheels = self.rectify in ("wheels", "found-wheels")
         size = self.size or (_SIDE_VIEW if by_wheels else working_size(dataset, _AREA))
         step = self.step or (8 if min(size) >= 48 else 4 if min(size) >= 24 else 2)
@@ -64,8 +61,16 @@ class CarIdentification:
             raise UsageError(
                 f"A query would have {len(boxes):,} patches, of at most {MOST_PATCHES:,}. Raise step."
             )
-        settings = {name: value for name, value in asdict(self).items() if value is not None}
-        settings |= {"size": size, "patch": patch, "step": step, "radius": radius}
+        return {"size": size, "patch": patch, "step": step, "radius": radius}, Geometry(boxes, radius)
+
+    def plan(self, dataset: Dataset, problem: str, split: Split, seed: int) -> IdentificationPlan:
+        if self.calibrations and not self.rectify:
+            raise UsageError(
+                f"calibrations={self.calibrations} has no effect without rectify. Set rectify=wheels."
+            )
+        layout, geometry = self.layout(dataset)
+        (size, patch, step, radius), boxes = layout.values(), geometry.boxes
+        settings = {name: value for name, value in asdict(self).items() if value is not None} | layout
         protocol = (
             f"Images were resized to {size[0]}×{size[1]} px. Each query was covered with {len(boxes)} patches of "
             f"{patch} px, {step} px apart, which were ordered before any matching and sought within {radius} px of "
@@ -76,4 +81,4 @@ class CarIdentification:
             file = Path(self.calibrations) if self.calibrations else None
             images, said = rectified(dataset, self.rectify, file, size, split.train)
             protocol = f"{said} {protocol}"
-        return IdentificationPlan(images, split, seed, Geometry(boxes, radius), settings, protocol)
+        return IdentificationPlan(images, split, seed, geometry, settings, protocol)

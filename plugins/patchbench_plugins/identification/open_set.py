@@ -1,0 +1,97 @@
+"""Answering "unknown": the threshold on a query's best score, and the rate of right answers with it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import patchbench
+from patchbench import Choice
+from patchbench.arrays import Floats, Ints
+from patchbench.contracts import Answer, Decider, Evidence
+from patchbench.evaluation import Prediction, Truth
+from patchbench.stages import Stopwatch
+
+_THRESHOLD = "unknown_below"
+
+
+@dataclass(frozen=True, eq=False)
+class OpenSet:
+    """Sorted training scores: each query's best match, and every mismatch."""
+
+    matches: Floats
+    mismatches: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, labels: Sequence[Ints]) -> "OpenSet":
+        """`scores` runs through the blocks of `labels`, query by query."""
+        matches, mismatches = [], []
+        for flat, truth in zip(
+            np.split(scores, np.cumsum([each.size for each in labels])[:-1]), labels, strict=True
+        ):
+            block = flat.reshape(truth.shape)
+            matches.append(np.where(truth == 1, block, -np.inf).max(axis=1)[(truth == 1).any(axis=1)])
+            mismatches.append(block[truth == 0])
+        return cls(np.sort(np.concatenate(matches)), np.sort(np.concatenate(mismatches)))
+
+    def threshold(self, gallery: int) -> float:
+        """The cut that is right most often if half the queries are strangers to a gallery of this many images.
+
+        A stranger has that many chances to pass, which are taken as independent. So a larger gallery is stricter.
+        """
+        values = np.unique(np.concatenate([self.matches, self.mismatches])).astype(float)
+        cuts = np.append((values[:-1] + values[1:]) / 2, values[-1])
+        missed, refused = (
+            np.searchsorted(each, cuts, "right") / len(each) for each in (self.matches, self.mismatches)
+        )
+        return float(cuts[(refused**gallery - missed).argmax()])
+
+    def extras(self, gallery: int) -> dict[str, Floats]:
+        """For a `Prediction`, where the metric finds it."""
+        return {_THRESHOLD: np.array([self.threshold(gallery)])}
+
+
+def answer_pairs(
+    classifier: Choice,
+    training: Evidence,
+    labels: Sequence[Ints],
+    tests: Sequence[tuple[tuple[slice, slice], Callable[[], Evidence]]],
+    shape: tuple[int, int],
+    evidence_seconds: float,
+    seed: int,
+) -> Answer:
+    """`patchbench.contracts.answer_cell` for blocks of pairs, which also learns when to answer "unknown"."""
+    with Stopwatch() as fitting:
+        decider, unknown = fit_decider(classifier, training, labels, seed)
+    with Stopwatch() as scoring:
+        scores = np.full(shape, np.nan, np.float32)
+        for part, load in tests:
+            scores[part] = decider.scores(load()).reshape(scores[part].shape)
+    prediction = Prediction(scores, decider.threshold, unknown.extras(shape[1]))
+    return Answer(
+        prediction, fitting.seconds, evidence_seconds + scoring.seconds / shape[0], training.bits.shape[1]
+    )
+
+
+def fit_decider(
+    classifier: Choice, training: Evidence, labels: Sequence[Ints], seed: int
+) -> tuple[Decider, OpenSet]:
+    decider = Decider.fit(classifier, training, np.concatenate([each.ravel() for each in labels]), seed)
+    return decider, OpenSet.of(decider.scores(training), labels)
+
+
+@patchbench.metric(title="Open-set rate", reads="outcome", chance=0.5)
+def open_set(truth: Truth, prediction: Prediction) -> Floats:
+    """The share of right answers when half the queries are strangers, at a threshold learned in training.
+
+    Each query is asked twice. With its matches in the gallery, one of them must come first and pass the threshold.
+    Without them, nothing may pass. A query that has no match is asked only the second way.
+    """
+    if _THRESHOLD not in prediction.extras:
+        raise patchbench.Skip("the method learned no threshold for unknown queries")
+    threshold, scores, labels = prediction.extras[_THRESHOLD][0], prediction.scores, truth.labels
+    match, mismatch = (scores.max(axis=1, where=labels == label, initial=-np.inf) for label in (1, 0))
+    first = (scores == np.maximum(match, mismatch)[:, None]) & (labels >= 0)
+    named = (first & (labels == 1)).sum(axis=1) / np.maximum(first.sum(axis=1), 1) * (match > threshold)
+    refused = mismatch <= threshold
+    return np.where(np.isfinite(match), (named + refused) / 2, refused)
