@@ -8,7 +8,7 @@ demo: $(VENV)/.run
 	$(BIN)/patchbench run
 
 test: $(VENV)/.test
-	$(BIN)/pytest --numprocesses auto --ignore tests/benchmarks
+	$(BIN)/pytest --numprocesses auto --dist loadfile --ignore tests/benchmarks
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
