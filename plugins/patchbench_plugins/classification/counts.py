@@ -28,14 +28,19 @@ def best_thresholds(scores: Floats, labels: Ints, sources: Ints | None = None) -
     return cuts, bits
 
 
-def without_own_source(scores: Floats, labels: Ints, sources: Ints) -> Floats:
-    """A copy of ``(candidates, samples)`` with each score on its own source set to the median of its class."""
+def without_own_source(scores: Floats, labels: Ints, sources: Ints, groups: Ints | None = None) -> Floats:
+    """A copy of ``(candidates, samples)`` with each score on its own source set to the median of its class.
+
+    With `groups`, so are the scores on the source's group, unless that is the whole class.
+    """
     scores = np.array(scores)
     for source in np.unique(sources[sources >= 0]):
-        rows, others = np.flatnonzero(sources == source), labels == labels[source]
-        others[source] = False
-        if others.any():
-            scores[rows, source] = np.median(scores[rows][:, others], axis=1)
+        rows, members = np.flatnonzero(sources == source), labels == labels[source]
+        own = np.arange(len(labels)) == source
+        if groups is not None and (groups[members] != groups[source]).any():
+            own = members & (groups == groups[source])
+        if (others := members & ~own).any():
+            scores[np.ix_(rows, own)] = np.median(scores[rows][:, others], axis=1, keepdims=True)
     return scores
 
 

@@ -1,0 +1,1 @@
+"""The ingredients of the strongest classification pipeline: ``contours``, ``posed`` and ``kernel-ridge``."""
