@@ -11,9 +11,25 @@ IDENTIFICATION = {
     "classifier": "likelihood-ratio",
     "budget": "all",
 }
+CLASSIFICATION: dict[str, Any] = {
+    "similarity": "contours",
+    "model": "posed",
+    "selector": "random",
+    "classifier": "kernel-ridge",
+    "budget": 3000,
+}
 
 
 @patchbench.preset
 def strongest() -> dict[str, Any]:
     """The most accurate pipeline for each task that the data supports, beside the baselines."""
-    return {"grid": [{"task": "car-identification", **IDENTIFICATION}]}
+    return {
+        "grid": [
+            {"task": "car-identification", **IDENTIFICATION},
+            {
+                "task": "fragment-classification",
+                "baseline": ["hog-svm", "hog-svm[copies=True]"],
+                **CLASSIFICATION,
+            },
+        ]
+    }

@@ -80,6 +80,15 @@ def show_fragments(refined: Refined) -> list[Exhibit]:
     return list(getattr(refined.model, "exhibits", list)())
 
 
+def fit_baseline(
+    baseline: Choice, training: Sequence[Pixels], labels: Ints, groups: Ints
+) -> tuple[ClassificationBaseline, float]:
+    """The fitted baseline and its threshold."""
+    built: ClassificationBaseline = baseline.build()
+    built.fit(training, np.array(labels), np.array(groups))
+    return built, best_threshold(checked_scores(built.scores(training), labels.shape), labels)
+
+
 def classify_by_baseline(
     baseline: Choice,
     training: Sequence[Pixels],
@@ -88,10 +97,8 @@ def classify_by_baseline(
     tests: Sequence[Pixels],
     seed: int,
 ) -> Answer:
-    built: ClassificationBaseline = baseline.build()
     with Stopwatch() as fitting:
-        built.fit(training, np.array(labels), np.array(groups))
-        threshold = best_threshold(checked_scores(built.scores(training), labels.shape), labels)
+        built, threshold = fit_baseline(baseline, training, labels, groups)
     with Stopwatch() as scoring:
         scores = checked_scores(built.scores(tests), (len(tests),))
     return Answer(Prediction(scores, threshold), fitting.seconds, scoring.seconds / len(tests))

@@ -120,6 +120,7 @@ class ClassificationPlan(FragmentStages):
         super().__init__(task, seed)
         self.split = split
         self.window = window = task.window(dataset)
+        self.radius = None if window.radius == "everywhere" else window.radius
         self.settings = asdict(task) | asdict(window)
         self.images = ImageStages(dataset, window.size)
         members, unit = sides(dataset, label)[0].astype(np.int8), units(dataset)
@@ -187,7 +188,7 @@ class ClassificationPlan(FragmentStages):
             labels=self.labels,
             groups=self.groups,
             candidates=self.candidates,
-            radius=None if self.window.radius == "everywhere" else self.window.radius,
+            radius=self.radius,
         )
         return {"training": training, "matcher": pictures.matcher, "seed": self.seed}
 

@@ -1,0 +1,180 @@
+"""`FragmentClassifier`: a cell of ``fragment-classification`` that labels images."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+import patchbench
+from patchbench import Choice, DataError, Skip, UsageError, load_plugin
+from patchbench.arrays import Floats
+from patchbench.contracts import Budget, Setup
+from patchbench.data import BACKGROUND, Dataset, Split, classes, open_dataset, read_images, sides, some
+from patchbench.results import Combination
+from patchbench_plugins.classification.task import FragmentClassification
+from patchbench_plugins.estimators.cells import Where, cell_of
+from patchbench_plugins.estimators.class_detector import BaselineDetector, FragmentDetector
+from patchbench_plugins.estimators.images import Images, dataset_of
+from patchbench_plugins.strongest import CLASSIFICATION
+
+_TASK = "fragment-classification"
+_SETTINGS = ("size", "sides", "step", "radius", "candidates", "sources", "cap", "epsilon")
+_BLOCK = 256
+"""Images that are held at once while scoring."""
+
+
+class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Learns classes from fragments of their images, which are arrays or paths, of any size.
+
+    The defaults are the pipeline of ``--preset strongest``. An axis takes whatever `patchbench.run` takes, and a
+    `baseline` replaces them all. The parameters from `size` to `epsilon` are the task's.
+
+    Of two labels, fragments are cut from `positive`: by default the one that is not ``background``, or else the
+    greater. Of more, each is judged against ``background`` where that exists, and otherwise against the rest.
+    """
+
+    def __init__(
+        self,
+        similarity: Any = CLASSIFICATION["similarity"],
+        model: Any = CLASSIFICATION["model"],
+        selector: Any = CLASSIFICATION["selector"],
+        classifier: Any = CLASSIFICATION["classifier"],
+        budget: Budget = CLASSIFICATION["budget"],
+        *,
+        baseline: Any = None,
+        size: tuple[int, int] | None = None,
+        sides: tuple[int, ...] | None = None,
+        step: int | None = None,
+        radius: int | Literal["everywhere"] | None = None,
+        candidates: int = FragmentClassification.candidates,
+        sources: int = FragmentClassification.sources,
+        cap: int = FragmentClassification.cap,
+        epsilon: float = FragmentClassification.epsilon,
+        positive: Any = None,
+        seed: int = 0,
+    ) -> None:
+        self.similarity, self.model, self.selector, self.classifier = similarity, model, selector, classifier
+        self.budget, self.baseline = budget, baseline
+        self.size, self.sides, self.step, self.radius = size, sides, step, radius
+        self.candidates, self.sources, self.cap, self.epsilon = candidates, sources, cap, epsilon
+        self.positive, self.seed = positive, seed
+
+    @classmethod
+    def from_run(
+        cls,
+        run: Where,
+        cell: Combination | str | None = None,
+        *,
+        split: int = 0,
+        dataset: str | None = None,
+        target: str | None = None,
+        task: str = _TASK,
+    ) -> Self:
+        """An unfitted copy of a cell, by default of the best pipeline. `run` is a folder or `patchbench.Results`.
+
+        Fitted to the training images and groups of that split, its `score_samples` gives the run's scores.
+        """
+        found = cell_of(run, task, cell, split, dataset, target)
+        settings = {name: found.problem.settings[name] for name in _SETTINGS}
+        settings |= {name: tuple(settings[name]) for name in ("size", "sides")}
+        samples = next(each.samples for each in found.run.datasets if each.name == found.problem.dataset)
+        labels = {label.casefold() for label in samples["label"] if label is not None}
+        positive = found.problem.name if len(labels) == 2 and BACKGROUND not in labels else None
+        return cls(**found.choices, **settings, positive=positive, seed=found.seed)
+
+    def fit(self, X: Images, y: Iterable[Any], groups: Iterable[Any] | None = None) -> Self:
+        """Images of one of `groups` are alike, as of one person. `warnings_` has the data check's findings."""
+        task = load_plugin("task", _TASK).plugin.choose(**{name: getattr(self, name) for name in _SETTINGS})
+        labels = np.asarray(list(y))
+        if labels.ndim != 1:
+            raise DataError(f"y must hold one label for each image, but has the shape {labels.shape}.")
+        unchecked = dataset_of(X, labels=labels, groups=groups)
+        if unlabelled := [each.name for each in unchecked.samples if each.label is None]:
+            raise DataError(f"Every training image needs a label, and {unlabelled[0]} has none.")
+        known, dataset = np.unique(labels), open_dataset(unchecked)
+        judged, built = self._judged(dataset, list(map(str, known))), task.build()
+        try:
+            detectors = [self._detector(built, dataset, str(known[k])) for k in judged]
+        except Skip as reason:
+            raise UsageError(str(reason)) from None
+        self.classes_, self.judged_, self.detectors_ = known, judged, detectors
+        self.size_, self.warnings_ = built.window(dataset).size, dataset.warnings
+        self.depth_ = max(each.depth or 0 for each in dataset.samples) or None
+        return self
+
+    def score_samples(self, X: Images) -> Floats:
+        """The run's scores: of the positive class or, with more than two labels, of each but the background."""
+        check_is_fitted(self)
+        # Training's scale is kept, or a dark 16-bit image would be brightened for being dark.
+        samples = [
+            each if np.asarray(each.source).dtype.kind == "f" else replace(each, depth=self.depth_)
+            for each in dataset_of(X).samples
+        ]
+        blocks = (read_images(samples[k : k + _BLOCK], self.size_) for k in range(0, len(samples), _BLOCK))
+        scores = np.hstack([[each.scores(block) for each in self.detectors_] for block in blocks])
+        return np.asarray(scores[0] if len(self.classes_) == 2 else scores.T)
+
+    def decision_function(self, X: Images) -> Floats:
+        """Scores less their learned thresholds: of ``classes_[1]`` or, with more than two labels, of each."""
+        margins = self._margins(X)
+        return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
+
+    def predict(self, X: Images) -> Any:
+        best = self._margins(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _margins(self, X: Images) -> Floats:
+        """``(images, classes)``, with 0 for the label that the others are judged against."""
+        scores = self.score_samples(X).astype(float)
+        margins = np.zeros((len(scores), len(self.classes_)))
+        margins[:, self.judged_] = scores.reshape(len(scores), -1) - [d.threshold for d in self.detectors_]
+        return margins
+
+    def _judged(self, dataset: Dataset, names: list[str]) -> list[int]:
+        """Which of the labels get fragments of their own."""
+        if len(names) < 2:
+            raise DataError(f"Training needs images with two different labels, but all are {names[0]!r}.")
+        if self.positive is None:
+            judged = sorted(map(names.index, classes(dataset)))
+            return judged[-1:] if len(names) == 2 else judged
+        if len(names) != 2 or str(self.positive) not in names:
+            raise UsageError(
+                f"positive={self.positive!r} must be one of two labels, but y has {some(names)}."
+            )
+        return [names.index(str(self.positive))]
+
+    def _detector(
+        self, task: FragmentClassification, dataset: Dataset, label: str
+    ) -> FragmentDetector | BaselineDetector:
+        members, others = sides(dataset, label)
+        if min(counts := (int(members.sum()), int(others.sum()))) < 2:
+            raise DataError(
+                f"There are {counts[0]} images of {label!r} and {counts[1]} others. Training needs 2 of each."
+            )
+        train = np.flatnonzero(members | others)
+        plan = task.plan(dataset, label, Split(train, train[:0]), self.seed)
+        images = read_images([dataset.samples[k] for k in train], plan.window.size)
+        if self.baseline is not None:
+            return BaselineDetector.fit(plan, images, _plugin("baseline", self.baseline))
+        most = len(plan.candidates)
+        if self.budget != "all" and not (
+            isinstance(self.budget, int | np.integer) and 1 <= self.budget <= most
+        ):
+            raise UsageError(f"budget is 'all', or from 1 to the {most} candidates, not {self.budget!r}.")
+        kinds = ("similarity", "model", "selector", "classifier")
+        similarity, model, selector, classifier = (_plugin(kind, getattr(self, kind)) for kind in kinds)
+        return FragmentDetector.fit(plan, images, Setup(similarity, model, selector, classifier, self.budget))
+
+
+def _plugin(kind: str, wanted: Any) -> Choice:
+    choice = load_plugin(kind, wanted)
+    if choice.plugin.serves(_TASK):
+        return choice
+    # Other tasks have models of the same names, such as "semantic".
+    for plugin in patchbench.plugins_in("patchbench_plugins", skip=["estimators"]):
+        if (plugin.kind, plugin.name) == (kind, choice.plugin.name) and plugin.serves(_TASK):
+            return plugin.choose(**choice.parameters)
+    raise UsageError(f"The {choice} does not belong to {_TASK}.")
