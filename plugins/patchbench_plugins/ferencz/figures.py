@@ -53,7 +53,8 @@ def _figures(board: "Leaderboard", similarity: str) -> Iterator[Block]:
         board, "Fig. 4. Models of appearance", {"direct comparison": DIRECT} | named(APPEARANCE)
     )
     yield from stored("Fig. 5.", fits.BY_HEIGHT, "gamma[features=(y)]")
-    yield from stored("", fits.TERMS, "gamma")
+    if terms := list(stored("", fits.TERMS, "gamma")):
+        yield Folded(fits.TERMS, terms)
     yield from stored("Fig. 6.", fits.BY_DISTANCE, "position")
     yield from _precision(board, "Fig. 7, left. Models of position", named(POSITION))
     yield from stored("Fig. 7, centre.", "Information", "gamma")

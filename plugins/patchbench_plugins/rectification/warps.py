@@ -15,7 +15,8 @@ def moved(warp: Floats, points: Floats) -> Floats:
 
 
 def corners(shape: tuple[int, ...]) -> Floats:
-    return np.array([(0, 0), (shape[1], 0), (shape[1], shape[0]), (0, shape[0])]) - 0.5
+    right, bottom = shape[1] - 0.5, shape[0] - 0.5
+    return np.array([(-0.5, -0.5), (right, -0.5), (right, bottom), (-0.5, bottom)])
 
 
 def scaling(factors: Floats) -> Floats:
