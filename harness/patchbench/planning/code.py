@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import inspect
 import marshal
 import sys
 from collections.abc import Collection, Iterable
@@ -16,6 +17,7 @@ from patchbench.registry.scanning import declared
 from patchbench.running.sources import Scope, Source
 
 HARNESS = "patchbench"
+_STANDARD_LIBRARY = Path(inspect.__file__).parent
 
 
 def digest_of(*parts: str | bytes) -> str:
@@ -30,7 +32,7 @@ class Code:
 
     @cached_property
     def digest(self) -> str:
-        own = sorted(scope.module + scope.digest for scope in self.modules)
+        own = sorted(scope.module + scope.digest + scope.path for scope in self.modules)
         return digest_of(*own, *sorted(package.digest for package in self.packages))
 
     def __or__(self, other: "Code") -> "Code":
@@ -67,47 +69,55 @@ class CodeReader:
     def _of_module(self, name: str) -> Code:
         return self._closure([name])
 
+    def of_imported(self, name: str) -> Code:
+        """Of a module object, through which ``import name.inner`` has made `inner` reachable too."""
+        inner = [each for each in list(sys.modules) if each.startswith(f"{name}.")]
+        return self._closure([name, *inner]) if self.is_local(name) else self.of_module(name)
+
     def _of_definition(self, module: str, name: str) -> Code:
-        whole = self._statements(module) if self._is_local(module) else None
+        whole = self._statements(module) if self.is_local(module) else None
         if whole is None:
             return self.of_module(module)
         plugins = [key for key, value in vars(sys.modules[module]).items() if declared(value)]
         kept = used_by(name, whole, plugins)
         imports = [module.rpartition(".")[0], *(imported for each in kept for imported in each.imports)]
         unused = frozenset(each.defines for each in whole if each.defines and each not in kept)
-        scope = Scope(module, digest_of(*(each.text for each in kept)), unused)
+        scope = Scope(module, digest_of(*(each.text for each in kept)), self.sources[module].path, unused)
         return Code(frozenset([scope])) | self._closure(imports)
 
     def _closure(self, names: Iterable[str]) -> Code:
-        modules: dict[str, str] = {}
+        modules: set[Scope] = set()
         packages: set[str] = set()
         pending, seen = list(names), {""}
         while pending:
             name = pending.pop()
             top = name.partition(".")[0]
-            if name in seen or top == HARNESS or top in sys.stdlib_module_names:
+            if name in seen or top == HARNESS or self._is_standard(top):
                 continue
             seen.add(name)
-            if not self._is_local(name):
+            if not self.is_local(name):
                 packages.update(self._providers(top))
                 continue
             pending.append(name.rpartition(".")[0])
             if (found := self._statements(name)) is not None:
-                modules[name] = digest_of(*(each.text for each in found))
+                modules.add(Scope(name, digest_of(*(each.text for each in found)), self.sources[name].path))
                 pending.extend(imported for each in found for imported in each.imports)
             elif (spec := self._spec(name)) and spec.origin and spec.has_location:
-                modules[name] = digest_of(Path(spec.origin).read_bytes())
-        return Code(
-            frozenset(Scope(*each) for each in modules.items()), self._installed.with_requirements(packages)
-        )
+                modules.add(Scope(name, digest_of(Path(spec.origin).read_bytes()), spec.origin))
+        return Code(frozenset(modules), self._installed.with_requirements(packages))
 
-    def _is_local(self, name: str) -> bool:
+    def is_local(self, name: str) -> bool:
         top = name.partition(".")[0]
         return (
-            top != HARNESS
-            and top not in sys.stdlib_module_names
-            and (top in self._own or not self._providers(top))
+            top != HARNESS and not self._is_standard(top) and (top in self._own or not self._providers(top))
         )
+
+    def _is_standard(self, top: str) -> bool:
+        """Not by name alone: a ``statistics.py`` beside a script takes the place of Python's."""
+        if top not in sys.stdlib_module_names:
+            return False
+        origin = Path(getattr(self._spec(top), "origin", None) or "")
+        return origin.suffix != ".py" or origin.is_relative_to(_STANDARD_LIBRARY)
 
     def _providers(self, top: str) -> list[str]:
         spec = self._spec(top)

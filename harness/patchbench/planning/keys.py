@@ -1,11 +1,13 @@
 """Cache keys. A stage's key is a digest of its code and of every argument, other stages standing as their keys."""
 
+import copyreg
 import dis
 import sys
 import uuid
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from patchbench.stages.graph import Inline, Keyed, Later, Stage
 
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range, slice})
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "_abc_impl", "__firstlineno__", "__slotnames__"}
+_ITSELF = "itself"
 
 
 class Keys:
@@ -26,6 +29,9 @@ class Keys:
         self._known: dict[int, tuple[Any, str, frozenset[Code]]] = {}
         self._gathering: list[set[Code]] = [set()]
         self._modules: dict[frozenset[Code], frozenset[Scope]] = {}
+        # A digest that was made inside a circle of references lacks the rest of it, so it is kept no longer.
+        self._circles: set[int] = set()
+        self._in_circles: list[int] = []
 
     def of(self, value: Any) -> str:
         if type(value) in _PLAIN:
@@ -34,10 +40,17 @@ class Keys:
         if known is None:
             if type(value) in (list, tuple) and _PLAIN.issuperset(map(type, value)):
                 return repr(value)
-            self._known[id(value)] = value, "itself", frozenset()  # For definitions that refer to themselves.
+            self._known[id(value)] = value, _ITSELF, frozenset()
             self._gathering.append(set())
             digest = digest_of(type(value).__qualname__, *self._parts(value))
             known = self._known[id(value)] = value, digest, frozenset(self._gathering.pop())
+            self._circles.discard(id(value))
+            if self._circles:
+                self._in_circles.append(id(value))
+            while self._in_circles and not self._circles:
+                del self._known[self._in_circles.pop()]
+        elif known[1] == _ITSELF:
+            self._circles.add(id(value))
         if len(self._gathering) > 1:
             self._gathering[-1] |= known[2]
         return known[1]
@@ -64,6 +77,8 @@ class Keys:
         return code.digest
 
     def _parts(self, value: Any) -> Iterator[str | bytes]:
+        if isinstance(value, list | tuple | set | Mapping) and type(value).__module__ != "builtins":
+            yield from map(self.of, (type(value), getattr(value, "default_factory", None)))
         match value:
             case Stage() | Inline():
                 yield from (self._use(self.reader.harness), self.of(value.function), *value.arguments)
@@ -85,7 +100,9 @@ class Keys:
             case Path():
                 yield from (str(value), file_digest(str(value)))
             case ModuleType():
-                yield from (value.__name__, self._use(self.reader.of_module(value.__name__)))
+                yield from (value.__name__, self._use(self.reader.of_imported(value.__name__)))
+            case MethodType():
+                yield from map(self.of, (value.__func__, value.__self__))
             case CodeType():
                 yield from self._code_parts(value)
             case _ if name := _importable_name(value):
@@ -101,28 +118,39 @@ class Keys:
         if isinstance(value, FunctionType | type):
             yield self._use(Code(frozenset([Scope(value.__module__, "")])))
         if isinstance(value, FunctionType):
-            used = {
-                name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__
-            }
-            enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-            yield from map(
-                self.of, (value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, used)
-            )
+            yield from self._function_parts(value)
         elif isinstance(value, type):
             members = {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING}
             yield from (value.__qualname__, self.of(value.__bases__), self.of(members))
         elif isinstance(value, property):
-            yield self.of(value.fget)
-        elif hasattr(value, "__wrapped__"):
-            yield self.of(value.__wrapped__)
+            yield from map(self.of, (value.fget, value.fset))
+        elif hasattr(value, "__wrapped__") and not self.reader.is_local(type(value).__module__):
+            yield self.of(
+                value.__wrapped__
+            )  # A library's wrapper holds caches, which differ from run to run.
         else:
             try:
-                recipe = value.__reduce_ex__(4)
+                reduce = copyreg.dispatch_table.get(type(value))
+                recipe = reduce(value) if reduce else value.__reduce_ex__(4)
             except Exception:
                 yield uuid.uuid4().hex  # What cannot be described is never taken to be unchanged.
             else:
                 parts = [recipe] if isinstance(recipe, str) else recipe
                 yield from (self.of(list(part) if isinstance(part, Iterator) else part) for part in parts)
+
+    def _function_parts(self, function: FunctionType) -> Iterator[str | bytes]:
+        code, namespace = function.__code__, function.__globals__
+        if _is_importable(
+            module := namespace.get("__name__")
+        ):  # Made in a file, by a factory or a decorator.
+            yield self._use(self.reader.of_definition(str(module), code.co_qualname.partition(".")[0]))
+        used = {name: namespace[name] for name in _globals(code) if name in namespace}
+        enclosed = {}
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # Never assigned.
+                enclosed[name] = cell.cell_contents
+        parts = code, function.__defaults__, function.__kwdefaults__, vars(function), enclosed, used
+        yield from map(self.of, parts)
 
     def _code_parts(self, code: CodeType) -> Iterator[str | bytes]:
         yield from (code.co_code, code.co_exceptiontable, repr((code.co_names, code.co_varnames)))
@@ -131,25 +159,31 @@ class Keys:
         for instruction in dis.get_instructions(code):
             if instruction.opname == "IMPORT_NAME":
                 yield self._use(self.reader.of_module(module := instruction.argval))
-            elif instruction.opname == "IMPORT_FROM":
+            elif (
+                instruction.opname == "IMPORT_FROM" and module
+            ):  # Not ``from . import``, which its file covers.
                 yield self._use(self.reader.of_module(f"{module}.{instruction.argval}"))
 
 
 def _importable_name(value: Any) -> str | None:
     """The name by which a worker would import `value`, if it would."""
     module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
-    if not isinstance(name, str) or module in (None, "__main__"):
+    if not isinstance(name, str) or not _is_importable(module):
         return None
-    found: Any = sys.modules.get(str(module))
-    if getattr(found, "__spec__", None) is None:
-        return None
+    found: Any = sys.modules[str(module)]
     for part in name.split("."):
         found = getattr(found, part, None)
     return name if found is value else None
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _is_importable(module: object) -> bool:
+    return module != "__main__" and getattr(sys.modules.get(str(module)), "__spec__", None) is not None
+
+
+def _globals(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield instruction.argval
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _globals(constant)

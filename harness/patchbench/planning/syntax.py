@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-_DYNAMIC = frozenset({"globals", "vars", "eval", "exec", "modules"})
+_DYNAMIC = frozenset({"globals", "locals", "vars", "eval", "exec", "modules", "__subclasses__"})
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The program that a worker process runs: jobs arrive on standard input, and outcomes leave on standard output."""
 
-import ctypes
 import faulthandler
 import gc
+import hashlib
 import importlib
 import os
 import pickle
@@ -10,17 +10,22 @@ import queue
 import signal
 import sys
 import threading
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+from numba.core import config
+
+from patchbench.folders import cache_folder
 from patchbench.running.jobs import Job, Session, execute, failure
 from patchbench.running.sources import Snapshot, note_files_read
-from patchbench.stages.clock import stop_clocks_while_compiling
+from patchbench.running.store import allow_many_maps
+from patchbench.stages.clock import stop_clocks_while_loading
 
-# Imported before any clock starts, so that the first stage to need one is not charged for it.
+# Imported before any plugin, whose folder may hold modules with the names of those that these need.
 _LIBRARIES = ("cv2", "sklearn.linear_model", "sklearn.naive_bayes", "sklearn.pipeline", "sklearn.svm")
-_PR_SET_PDEATHSIG = 1
 
 
 def serve() -> None:
@@ -29,9 +34,7 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     faulthandler.enable(all_threads=False)
-    if sys.platform == "linux":
-        # A plugin that hangs inside C code never lets the thread below run.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    allow_many_maps()
     if sys.platform != "win32":
         faulthandler.register(signal.SIGTERM, all_threads=True, chain=True)
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
@@ -44,25 +47,24 @@ def serve() -> None:
     for library in _LIBRARIES:
         importlib.import_module(library)
     gc.freeze()  # Or each full collection walks the libraries' objects, on some stage's clock.
-    stop_clocks_while_compiling(lambda compiling: send(not compiling))
+    stop_clocks_while_loading(lambda loading: send(not loading))
     while True:
         job = jobs.get()
         send(True)
         try:
-            outcome = execute(job, _enter(job.session).store)
+            with chdir("."), np.errstate():  # What a plugin sets of these must not reach the next.
+                outcome = execute(job, _enter(job.session).store)
         except BaseException as error:
-            outcome = failure(error)
+            outcome = failure(error, job)
         send(outcome)
 
 
 def _receive(requests: BinaryIO, jobs: "queue.SimpleQueue[Job]") -> None:
-    """Pass jobs on, and end the process, with any that it started, once the run has gone."""
+    """Pass jobs on, and end the process once the run has gone."""
     try:
         while True:
             jobs.put(pickle.load(requests))
     finally:
-        if sys.platform != "win32":
-            os.killpg(0, signal.SIGKILL)
         os._exit(0)
 
 
@@ -72,4 +74,8 @@ def _enter(path: Path) -> Session:
     sys.path.extend(folder for folder in session.search_path if folder not in sys.path)
     sys.meta_path.insert(0, Snapshot(session.sources))
     note_files_read(session.sources, session.store.folder.parent)
+    # Numba's own cache, of a plugin's ``cache=True``, misses an edit to a callee in another file.
+    state = hashlib.sha256(repr(sorted(session.sources.items())).encode()).hexdigest()[:16]
+    os.environ["NUMBA_CACHE_DIR"] = str(cache_folder() / "numba" / state)
+    config.reload_config()
     return session

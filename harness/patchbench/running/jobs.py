@@ -2,20 +2,18 @@
 
 import errno
 import pickle
-import random
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from patchbench.errors import DataError, PluginError, Skip
 from patchbench.running.sources import Scope, Source, files_read_by
 from patchbench.running.store import Provenance, Store
 from patchbench.stages import Stopwatch
 from patchbench.stages.graph import Inline, Keyed, Later
+from patchbench.stages.seeds import global_generators_seeded
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,8 @@ class Job:
     session: Path
     timeout: float | None = None
     memory: int | None = None
+    of_plugin: bool = False
+    """Then a `DataError` is that plugin's failure, and does not end the run."""
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,10 @@ class Outcome:
 def execute(job: Job, store: Store) -> Outcome:
     """Compute a stage and store its result. Its errors propagate."""
     call: Inline = pickle.loads(job.call)
-    arguments = resolve(call.arguments, store)
-    # For plugins that draw from the global generators, whose state would depend on the jobs before.
-    random.seed(seed := arguments.get("seed", 0))
-    np.random.seed(seed)  # noqa: NPY002
     try:
-        with Stopwatch() as watch:
+        with global_generators_seeded(0):  # A similarity is built here, and must be the same for every stage.
+            arguments = resolve(call.arguments, store)
+        with global_generators_seeded(arguments.get("seed", 0)), Stopwatch() as watch:
             value = call.function(**arguments)
     except Skip as skip:
         return Outcome("skipped", cause=str(skip))
@@ -82,8 +80,8 @@ def execute(job: Job, store: Store) -> Outcome:
     return Outcome("ok", provenance)
 
 
-def failure(error: BaseException) -> Outcome:
-    if isinstance(error, DataError):
+def failure(error: BaseException, job: Job) -> Outcome:
+    if isinstance(error, DataError) and not job.of_plugin:
         return Outcome("fatal", cause=str(error))
     trace = "".join(traceback.format_exception(error))
     if isinstance(error, PluginError):

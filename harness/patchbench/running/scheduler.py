@@ -121,4 +121,11 @@ class Schedule:
             {key: seconds for need in needs for key, seconds in need.seconds.items()},
             {path: digest for need in needs for path, digest in need.files.items()},
         )
-        return replace(template, key=key, call=call, modules=self._keys.modules(stage), inherited=inherited)
+        return replace(
+            template,
+            key=key,
+            call=call,
+            modules=self._keys.modules(stage),
+            inherited=inherited,
+            of_plugin=bool(stage.blame),
+        )

@@ -2,7 +2,7 @@
 
 Local modules are imported from the text that was hashed, not from disk, so neither an edit during the run nor
 stale bytecode can put one version's result under another's key. Files that those modules open for reading, such
-as weights, cannot be known beforehand; they are noted here and stored with the result.
+as weights, and folders that they list cannot be known beforehand; they are noted here and stored with the result.
 """
 
 import hashlib
@@ -16,8 +16,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
+
+from patchbench.stages.seeds import global_generators_seeded
 
 _files_read: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
 """For each module and top-level definition in it."""
@@ -35,6 +37,8 @@ class Scope:
 
     module: str
     digest: str
+    path: str = ""
+    """Part of a key, because a copy of the module would find other files beside it."""
     unused: frozenset[str] = field(default=frozenset(), compare=False)
 
 
@@ -47,6 +51,10 @@ class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # typ
         if name not in self._sources:
             return None
         return importlib.util.spec_from_file_location(name, self._sources[name].path, loader=self)
+
+    def exec_module(self, module: ModuleType) -> None:
+        with global_generators_seeded(0):  # Filters drawn on import must be the same in every worker.
+            super().exec_module(module)
 
     def get_filename(self, name: str | None = None) -> str:
         return self._sources[name or ""].path
@@ -65,19 +73,28 @@ def note_files_read(sources: Mapping[str, Source], cache: Path) -> None:
     snapshot = {source.path for source in sources.values()}
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or isinstance(arguments[0], int) or arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        listing = event in ("os.listdir", "os.scandir")
+        if not listing and (event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             return
-        path = Path(os.fsdecode(arguments[0])).absolute()
-        if path.suffix == ".pyc" and path.parent.name == "__pycache__":
-            path = path.parents[1] / f"{path.name.partition('.')[0]}.py"
-        if str(path).startswith(ignored) or str(path) in snapshot or "__pycache__" in path.parts:
+        if isinstance(arguments[0], int):
             return
-        frame: FrameType | None = sys._getframe(1)
-        while frame and frame.f_code is not file_digest.__code__:
-            if (module := frame.f_globals.get("__name__", "")) in sources or module == "__main__":
+        given = Path(os.fsdecode(arguments[0] or "."))
+        if given.suffix == ".pyc" and given.parent.name == "__pycache__":
+            given = given.parents[1] / f"{given.name.partition('.')[0]}.py"
+        # A relative name is kept too, for from another working folder it means another file.
+        names = [f"{path}{os.sep * listing}" for path in (given.absolute(), given)]
+        if names[0].startswith(ignored) or names[0] in snapshot or "__pycache__" in given.parts:
+            return
+        frame: FrameType = sys._getframe(1)
+        # The outermost frame is the worker's own program, which is called __main__ like the user's script.
+        while frame.f_back and frame.f_code is not file_digest.__code__:
+            module = frame.f_globals.get("__name__", "")
+            if listing and module.startswith(("importlib", "_frozen_importlib")):
+                return
+            if module in sources or module == "__main__":
                 read = _files_read[module, frame.f_code.co_qualname.partition(".")[0]]
-                if str(path) not in read:
-                    read[str(path)] = file_digest(str(path))
+                if names[0] not in read:
+                    read.update(dict.fromkeys(names, file_digest(names[0])))
                 return
             frame = frame.f_back
 
@@ -95,8 +112,11 @@ def files_read_by(scopes: Collection[Scope]) -> dict[str, str]:
 
 
 def file_digest(path: str) -> str:
-    """Empty for what is not a readable file."""
+    """Empty for what is not a readable file. A path that ends in a separator stands for a folder's list of names."""
     try:
+        if path.endswith(os.sep):
+            names = sorted(set(os.listdir(path)) - {"__pycache__", ".DS_Store"})  # noqa: PTH208
+            return hashlib.sha256(repr(names).encode()).hexdigest()
         if not Path(path).is_file():
             return ""
         with Path(path).open("rb") as file:

@@ -7,6 +7,7 @@ so workers share their pages and no plugin can alter what another cell reads.
 import mmap
 import os
 import pickle
+import sys
 import uuid
 import zlib
 from collections.abc import Mapping
@@ -19,6 +20,7 @@ import cloudpickle
 _ALIGNMENT = 64
 _START, _CHECKSUM = 8, 4  # The bytes that end a file: where its index starts, and a checksum of all before.
 _SMALL = 1 << 16  # A map holds a file descriptor, which is too dear for a small entry.
+_DESCRIPTORS = 10_240  # The most that every macOS grants.
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,12 @@ class Store:
                         checksum = zlib.crc32(piece, checksum)
                 index = pickle.dumps((spans, provenance)) + end.to_bytes(_START)
                 file.write(index + zlib.crc32(index, checksum).to_bytes(_CHECKSUM))
-            partial.replace(path)
+            try:
+                partial.replace(path)
+            except PermissionError:
+                # Windows replaces no file that is open, as when another run has stored this result and is using it.
+                if (other := self.verified(key)) is None or other.files != provenance.files:
+                    raise
         finally:
             partial.unlink(missing_ok=True)
 
@@ -74,6 +81,17 @@ class Store:
             content[-_CHECKSUM:]
         )
         return _index(content)[1] if whole else None
+
+
+def allow_many_maps() -> None:
+    """Raise this process's limit on open files, which on macOS starts at 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _DESCRIPTORS:
+            allowed = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
 def _content(path: Path) -> memoryview:

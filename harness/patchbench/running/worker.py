@@ -31,11 +31,19 @@ _ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD} | {
 }
 _POLL_SECONDS = 0.05
 _MOST_OUTPUT = 20_000
+_LOADING_SECONDS = 600
+"""What imports and compiling may take beside a stage's timeout."""
+_GUARD = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
+"""Kills its process group when its input closes, as it does however the run ends. A worker cannot do that for
+itself while a plugin hangs in C code."""
 
 
 class Worker:
     def __init__(self) -> None:
-        self._stopped = False
+        self._stopped = self._used = self._crowded = False
+        self._guard: subprocess.Popen[bytes] | None = None
+        if sys.platform != "win32":
+            self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._messages: queue.SimpleQueue[Outcome | bool | None] = queue.SimpleQueue()
         self._process = subprocess.Popen(
@@ -44,7 +52,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            process_group=None if sys.platform == "win32" else 0,
+            process_group=self._guard.pid if self._guard else None,
         )
         threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
 
@@ -53,9 +61,9 @@ class Worker:
         return self._process.poll() is None
 
     @property
-    def killed_from_outside(self) -> bool:
-        """As by a batch system or a user, which says nothing against the job."""
-        return sys.platform != "win32" and not self._stopped and self._process.poll() in (-9, -15)
+    def ended_in_doubt(self) -> bool:
+        """Its end says nothing against the job: it was killed from outside, or earlier jobs may hold its memory."""
+        return self._crowded or (not self._stopped and self._process.poll() in (-9, -15))
 
     def run(self, job: Job) -> Outcome:
         assert self._process.stdin
@@ -63,12 +71,16 @@ class Worker:
             self._process.stdin.write(pickle.dumps(job))
             self._process.stdin.flush()
         started, ticking, spent, last = False, False, 0.0, time.monotonic()
+        began, used_before, self._used = last, self._used, True
         while True:
             try:
                 message = self._messages.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 message = ticking
-                if job.memory and (used := self._memory()) > job.memory:
+                if not self.alive:
+                    self._kill()  # A process that it forked would keep the listener waiting.
+                elif job.memory and (used := self._memory()) > job.memory:
+                    self._crowded = used_before
                     cause = (
                         f"It ran out of memory: {used / GIB:.1f} GiB, of {job.memory / GIB:.1f} (--memory)."
                     )
@@ -80,7 +92,7 @@ class Worker:
             now = time.monotonic()
             spent, last = spent + ticking * (now - last), now
             started, ticking = started or message, message
-            if job.timeout and spent > job.timeout:
+            if job.timeout and max(spent, now - began - _LOADING_SECONDS) > job.timeout:
                 return self._interrupt(
                     Outcome("timeout", cause=f"It took over {job.timeout:g} s (--timeout).")
                 )
@@ -91,14 +103,14 @@ class Worker:
 
     def _kill(self) -> None:
         with suppress(OSError):
-            if sys.platform == "win32":
-                self._process.kill()
-            else:
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        with suppress(OSError):
-            assert self._process.stdin
-            self._process.stdin.close()
+            if sys.platform != "win32" and self._guard and self._guard.returncode is None:
+                os.killpg(self._guard.pid, signal.SIGKILL)
+        for process in filter(None, (self._process, self._guard)):
+            process.kill()
+            process.wait()
+            with suppress(OSError):
+                assert process.stdin
+                process.stdin.close()
 
     def _listen(self, replies: IO[bytes]) -> None:
         with replies, suppress(EOFError, pickle.UnpicklingError):
@@ -160,9 +172,11 @@ class Workers:
                     return Outcome("fatal", cause="The run was stopped.")
                 worker = self._of_thread.get(threading.get_ident())
                 if worker is None or not worker.alive:
+                    if worker:
+                        worker.stop()
                     worker = self._of_thread[threading.get_ident()] = Worker()
             outcome = worker.run(job)
-            if not worker.killed_from_outside:
+            if not worker.ended_in_doubt:
                 break
         return outcome
 

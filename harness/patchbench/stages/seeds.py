@@ -1,6 +1,9 @@
 """Random numbers that depend on what they are for, never on what else has run."""
 
 import hashlib
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -8,3 +11,16 @@ import numpy as np
 def generator(seed: int, *purpose: str | int | bytes) -> np.random.Generator:
     digest = hashlib.sha256(repr((seed, *purpose)).encode()).digest()
     return np.random.default_rng(int.from_bytes(digest[:16]))
+
+
+@contextmanager
+def global_generators_seeded(seed: int) -> Iterator[None]:
+    """For plugins that draw from Python's or NumPy's, whose state would depend on what ran before."""
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002

@@ -47,6 +47,14 @@ def files(tmp_path, monkeypatch):
         ("import importlib\ndef f(): importlib.import_module('b')", {}),
         ("def g():\n import b\ndef f(): return g()", {}),
         ("def g():\n import b\ndef f(): return globals()['g']()", {}),
+        ("def f():\n import this", {"this.py": "import b"}),
+        (
+            "from pack.maker import make\nf = make()",
+            {
+                "pack/__init__.py": "",
+                "pack/maker.py": "def make():\n def made():\n  from . import more\n return made",
+            },
+        ),
     ],
 )
 def test_a_key_follows_imports_of_every_form(files, main, helpers):
@@ -95,11 +103,46 @@ def notebook(source, **values):
         "from dataclasses import dataclass\n@dataclass\nclass f:\n x: int = {}",
         "import functools\n@functools.cache\ndef g(n): return g(n - 1) if n else {}\ndef f(): return g(1)",
         "from sklearn.svm import SVC\nf = SVC(C={})",
+        "import re\nP = re.compile('a{}')\ndef f(): return P",
+        "from dataclasses import dataclass\n@dataclass\nclass f:\n x: int | None = {}",
+        "def f(): return f.gain\nf.gain = {}",
+        "def f(x): return x.unrelated + {}",
+        "import functools\nclass Scaled:\n def __init__(self, g, gain):\n"
+        "  functools.update_wrapper(self, g).gain = gain\nf = Scaled(lambda: 0, {})",
+        "import functools\nclass C:\n @functools.wraps(abs)\n def g(self): pass\nc = C()\nc.x = {}\nf = c.g",
+        "from collections import defaultdict\nD = defaultdict(lambda: {})\ndef f(): return D[0]",
+        "from typing import NamedTuple\nclass T(NamedTuple):\n def g(self): return {}\nf = T()",
+        "def make():\n return lambda: {} or unset\n unset = 0\nf = make()",
     ],
 )
 def test_a_notebook_s_definition_is_keyed_by_all_that_it_uses(source):
     assert notebook(source.format(1)) == notebook("\n\n" + source.format(1), unrelated=3)
     assert notebook(source.format(1)) != notebook(source.format(2))
+
+
+def test_functions_that_call_each_other_are_each_keyed_by_both():
+    def second_key(number):
+        namespace = {"__name__": "__main__"}
+        exec(f"def f(): return g() + {number}\ndef g(): return f()", namespace)
+        keys = Keys(CodeReader(()))
+        keys.of(namespace["f"])
+        return keys.of(namespace["g"])
+
+    assert second_key(1) == second_key(1) != second_key(2)
+
+
+def test_a_script_s_key_covers_the_submodules_that_it_imported(files):
+    main = "import pack.inner\nspace = {'__name__': '__main__', 'pack': pack}\nf = eval('lambda: pack.inner.X', space)"
+    first = files({"main.py": main, "pack/__init__.py": "", "pack/inner.py": "X = 1"})
+    assert files({"pack/inner.py": "X = 2"}) != first
+
+
+def test_a_copy_of_a_plugin_does_not_share_its_key_since_other_files_lie_beside_it(
+    files, tmp_path, monkeypatch
+):
+    first = files({"main.py": "def f(): return open(__file__ + '.weights')"})
+    monkeypatch.syspath_prepend(tmp_path / "copy")
+    assert files({"copy/main.py": (tmp_path / "main.py").read_text()}) != first
 
 
 def test_values_that_look_alike_have_different_keys():

@@ -16,7 +16,13 @@ FAULTS = """
 
     @patchbench.selector
     def segfaults(information):
+        if not os.fork():  # As a multiprocessing pool does. The child holds the worker's pipes open.
+            time.sleep(1000)
         ctypes.string_at(0)
+
+    @patchbench.selector
+    def miscalls(information):
+        patchbench.best_matches([np.full((9, 9), np.nan)], [(0, 0, 0, 4, 4)], [np.ones((9, 9))])
 
     @patchbench.selector
     def hangs(information):
@@ -24,7 +30,7 @@ FAULTS = """
 
     @patchbench.selector
     def hoards(information):
-        hoard = np.ones(1 << 27)
+        hoard = np.ones(1 << 26)
         time.sleep(1000)
 
     @patchbench.selector
@@ -79,7 +85,7 @@ EXPERIMENT = """
     selector = "mi"
     classifier = "likelihood-ratio"
     [[grid]]
-    selector = "vandal,raises,segfaults,hangs,hoards,exits,repeats,declines,chatters"
+    selector = "vandal,raises,segfaults,miscalls,hangs,hoards,exits,repeats,declines,chatters"
     [[grid]]
     similarity = "blank,lopsided,mapless"
     [[grid]]
@@ -88,6 +94,7 @@ EXPERIMENT = """
 EXPECTED = [
     ("selector", "raises", "failed", "KeyError: 'no such thing'"),
     ("selector", "segfaults", "failed", "SIGSEGV"),
+    ("selector", "miscalls", "failed", "DataError"),
     ("selector", "hangs", "timeout", "took over 4 s"),
     ("selector", "hoards", "failed", "ran out of memory"),
     ("selector", "exits", "failed", "SystemExit"),
@@ -106,7 +113,7 @@ def ran(make_project):
     project.write("faults.py", FAULTS)
     project.write("experiment.toml", EXPERIMENT)
     arguments = project.arguments(
-        similarity=None, selector=None, classifier=None, timeout=4, memory=0.7, jobs=2
+        similarity=None, selector=None, classifier=None, timeout=4, memory=0.5, jobs=2
     )
     return project, project.command(*arguments, "experiment.toml", status=1)
 

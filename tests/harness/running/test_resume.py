@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 GATED = """
-    import ctypes, os
+    import ctypes, os, subprocess
     from pathlib import Path
     import numpy as np
     import patchbench
@@ -23,6 +23,7 @@ GATED = """
     def gated(information):
         gate = Path(__file__).with_name("gate")
         if gate.exists():
+            subprocess.Popen(["sleep", "1000"])
             gate.with_name(f"waiting-{os.getpid()}").touch()
             ctypes.PyDLL(None).sleep(1000)
         return np.random.permutation(len(information.boxes))
@@ -84,11 +85,12 @@ def test_an_interrupted_run_leaves_no_worker_and_finishes_only_what_is_missing(
     gated, undisturbed, how, status
 ):
     run, worker = start_until_gate(gated)
+    (grandchild,) = worker.children()
     run.send_signal(how)
     output = run.communicate(timeout=60)[0]
     assert run.returncode == status
     assert "Traceback" not in output
-    wait_for(lambda: has_ended(worker))
+    wait_for(lambda: has_ended(worker) and has_ended(grandchild))
     assert 0 < stages_to_compute(gated.run(**GRID)) < stages_to_compute(output)
     assert gated.values() == undisturbed
 

@@ -1,10 +1,12 @@
 import os
+import resource
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from patchbench.running.cache import entries, lease, prune
-from patchbench.running.store import Provenance, Store
+from patchbench.running.store import Provenance, Store, allow_many_maps
 
 PROVENANCE = Provenance({"key": 1.5}, {})
 
@@ -35,6 +37,30 @@ def test_an_entry_under_another_key_is_not_taken(tmp_path):
     store.write("key", 1, PROVENANCE)
     store.path("key").rename(store.path("keys"))
     assert store.verified("keys") is None
+
+
+def test_an_entry_that_windows_will_not_replace_serves_if_it_is_the_same_result(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    store = Store(tmp_path)
+    store.write("key", 1, PROVENANCE)
+    monkeypatch.setattr(Path, "replace", refuse)
+    store.write("key", 1, PROVENANCE)
+    with pytest.raises(PermissionError):
+        store.write("key", 2, Provenance({}, {"weights": "changed"}))
+    assert len(entries(tmp_path)) == 1
+
+
+def test_more_entries_can_be_held_than_macos_allows_at_first(tmp_path):
+    store, limits = Store(tmp_path), resource.getrlimit(resource.RLIMIT_NOFILE)
+    store.write("key", np.ones(10_000), PROVENANCE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        allow_many_maps()
+        assert np.sum([store.read("key") for _ in range(300)]) == 3e6
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_pruning_takes_the_least_recently_used_and_spares_a_run_in_progress(tmp_path):

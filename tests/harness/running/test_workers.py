@@ -1,0 +1,79 @@
+"""Single jobs in a real worker."""
+
+import pickle
+import uuid
+from pathlib import Path
+
+import cloudpickle
+import pytest
+
+from patchbench.running.jobs import Job, Session
+from patchbench.running.sources import Scope, Source, file_digest
+from patchbench.running.store import Provenance, Store
+from patchbench.running.worker import Workers
+from patchbench.stages import inline
+
+MODULES = {
+    "slow": "import time; time.sleep(2.5)",
+    "filters": "import numpy as np; DRAWN = np.random.rand()",
+}
+
+
+@pytest.fixture(scope="module")
+def call(tmp_path_factory):
+    """Run an expression as a script's plugin would, and return its value and the files that it read."""
+    folder, workers = tmp_path_factory.mktemp("worker"), Workers()
+    store = Store(folder / "cache" / "stages")
+    sources = {name: Source(str(folder / f"{name}.py"), text.encode()) for name, text in MODULES.items()}
+    (folder / "session").write_bytes(pickle.dumps(Session(store, sources, ())))
+
+    def function(expression):
+        return eval(f"lambda value=None: ({expression})", {"__name__": "__main__", "np": __import__("numpy")})
+
+    def run(expression, value="None", **limits):
+        pickled = cloudpickle.dumps(inline(function(expression), value=inline(function(value))))
+        scopes = frozenset([Scope("__main__", "")])
+        job = Job(uuid.uuid4().hex, pickled, scopes, Provenance({}, {}), folder / "session", **limits)
+        outcome = workers.run(job)
+        assert outcome.status == "ok", outcome
+        return store.read(job.key), outcome.provenance
+
+    yield run
+    workers.stop()
+
+
+def test_a_slow_import_counts_towards_neither_the_timeout_nor_the_cost(call):
+    _, provenance = call("__import__('slow').__name__", timeout=2)
+    assert sum(provenance.seconds.values()) < 2
+
+
+def test_draws_from_the_global_generator_are_the_same_on_import_and_on_construction(call):
+    drawn = call("np.random.rand()")[0]
+    assert call("(value, np.random.rand())", value="np.random.rand()")[0] == (drawn, drawn)
+    assert call("(__import__('filters').DRAWN, np.random.rand())")[0] == (drawn, drawn)
+
+
+def test_what_a_job_sets_does_not_reach_the_next(call):
+    call("np.seterr(all='raise'), __import__('os').chdir('/')")
+    assert call("np.geterr()['divide'], __import__('os').getcwd()")[0] == ("warn", str(Path.cwd()))
+
+
+def test_a_file_that_joins_a_listed_folder_is_noticed(call, tmp_path):
+    files = call(f"list(__import__('pathlib').Path({str(tmp_path)!r}).glob('*.npy'))")[1].files
+    assert file_digest(f"{tmp_path}/") == files[f"{tmp_path}/"]
+    (tmp_path / "new.npy").touch()
+    assert file_digest(f"{tmp_path}/") != files[f"{tmp_path}/"]
+
+
+def test_a_relative_name_is_noted_as_one(call):
+    assert "weights.npy" in call("__import__('dbm').whichdb('weights.npy')")[1].files
+
+
+def test_numba_s_own_cache_is_kept_apart_for_each_state_of_the_sources(call):
+    assert Path(call("__import__('numba').config.CACHE_DIR")[0]).parent.name == "numba"
+
+
+def test_a_job_is_not_blamed_for_memory_that_an_earlier_one_kept(call):
+    used = call("__import__('psutil').Process().memory_info().rss")[0]
+    call("setattr(np, 'hoard', np.ones(1 << 25))")
+    assert call("__import__('time').sleep(0.3) or hasattr(np, 'hoard')", memory=used)[0] is False
