@@ -14,6 +14,7 @@ from patchbench.finished import Results
 from patchbench.folders import cache_folder
 from patchbench.inputs import with_arrays
 from patchbench.planning import recording
+from patchbench.planning.blaming import blaming
 from patchbench.planning.code import CodeReader
 from patchbench.planning.experiment import Experiment, read_experiment
 from patchbench.planning.explaining import Ingredients
@@ -27,7 +28,7 @@ from patchbench.running.collecting import Collector, choices_in, versions
 from patchbench.running.executing import execute_schedule
 from patchbench.running.jobs import cannot_write
 from patchbench.running.scheduler import Schedule
-from patchbench.running.store import Store
+from patchbench.running.store import Store, allow_many_maps
 from patchbench.terminal import Terminal
 
 
@@ -44,6 +45,7 @@ def run(
     experiment, problems, keys = request.experiment, request.problems, request.keys
     out = experiment.out or _default_folder(problems)
     check_destination(out)
+    allow_many_maps()
     with _cache(debug) as (cache, scratch):
         store = Store(cache / "stages")
         schedule = request.schedule(store)
@@ -87,7 +89,9 @@ class _Request:
         self.catalogue = _catalogue(self.experiment.plugin, terminal)
         if self.experiment.preset:
             preset = self.catalogue.choose("preset", self.experiment.preset)
-            self.experiment = self.experiment.over(Experiment.of(preset.build()(), f"The {preset}: "))
+            with blaming(preset):
+                ready = Experiment.of(dict(preset.build()()), f"The {preset}: ")
+            self.experiment = self.experiment.over(ready)
         if self.experiment.out:
             check_destination(self.experiment.out)
         planner = Planner(self.experiment, self.catalogue)

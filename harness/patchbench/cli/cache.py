@@ -1,5 +1,6 @@
 """``patchbench cache``."""
 
+import math
 from typing import Annotated
 
 import typer
@@ -30,10 +31,16 @@ def prune(
     to: Annotated[float | None, typer.Option(help="Default: the cap.", metavar="GIB", min=0, max=1e9)] = None,
 ) -> None:
     """Remove the least recently used entries. What a run in progress uses is kept."""
+    from patchbench.errors import UsageError
     from patchbench.folders import cache_folder
     from patchbench.running import cache
 
-    removed = cache.prune(cache_folder(), cache.size_limit() if to is None else int(to * cache.GIB))
+    if to is not None and math.isnan(to):
+        raise UsageError(f"--to must be a number of GiB, not {to}.")
+    try:
+        removed = cache.prune(cache_folder(), cache.size_limit() if to is None else int(to * cache.GIB))
+    except OSError as error:
+        raise UsageError(f"Cannot prune the cache {cache_folder()}: {error.strerror}.") from None
     print(f"Removed {len(removed):,} entries, {sum(entry.size for entry in removed) / cache.GIB:.3f} GiB.")
     show()
 

@@ -1,5 +1,7 @@
 """What the user asked for: a preset, under a TOML file, under the command line."""
 
+import datetime
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -53,8 +55,8 @@ class Experiment(Axes):
     splits_from: Path | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     jobs: Annotated[int, Field(ge=1, le=1024)] | None = None
-    timeout: Annotated[float, Field(gt=0)] | None = None
-    memory: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    memory: Annotated[float, Field(gt=0, le=1e9)] | None = None
     cluster: str | None = None
     out: Path | None = None
 
@@ -84,7 +86,8 @@ class Experiment(Axes):
             else:
                 grids.append(grid.model_copy(update=cleared))
         both = {name: getattr(base, name) + getattr(self, name) for name in ("plugin", "exclude")}
-        return base.model_copy(update={"grid": grids} | mine | both)
+        # Without grids the key stays unset, or it would replace those of the preset below.
+        return base.model_copy(update=({"grid": grids} if base.grid else {}) | mine | both)
 
 
 def read_experiment(file: Path) -> Experiment:
@@ -100,12 +103,13 @@ def read_experiment(file: Path) -> Experiment:
             " Write a Windows path in 'single quotes'." if "\\" in str(error) or "hex" in str(error) else ""
         )
         raise UsageError(f"{file} is not valid TOML: {error}.{hint}") from None
+    _check_values(settings, f"{file}:")
     experiment = Experiment.of(settings, f"{file}: ")
     if not all(isinstance(each, str) for each in experiment.plugin):
         raise UsageError(f"{file}: plugin is {experiment.plugin!r}. It should be a list of file names.")
 
     def beside(path: str | Path) -> Path:
-        return file.parent / Path(str(path).replace("\\", "/")).expanduser()
+        return file.parent / os.path.expanduser(str(path).replace("\\", "/"))  # noqa: PTH111 (it never raises)
 
     def anchored(axes: Axes) -> dict[str, Any]:
         return {"dataset": [dataset(each) for each in axes.dataset]} if axes.dataset else {}
@@ -117,7 +121,7 @@ def read_experiment(file: Path) -> Experiment:
             return item
         bare = item.rpartition("[")[0] if item.endswith("]") and "=" in item else item
         is_path = any(mark in bare for mark in "/\\.")
-        return f"{beside(bare)}{item[len(bare) :]}" if is_path or beside(bare).exists() else item
+        return f"{beside(bare)}{item[len(bare) :]}" if is_path or os.path.lexists(beside(bare)) else item
 
     paths = {name: beside(path) for name in ("out", "splits_from") if (path := getattr(experiment, name))}
     lists = {
@@ -125,6 +129,20 @@ def read_experiment(file: Path) -> Experiment:
         "grid": [grid.model_copy(update=anchored(grid)) for grid in experiment.grid],
     }
     return experiment.model_copy(update=paths | anchored(experiment) | {k: v for k, v in lists.items() if v})
+
+
+def _check_values(value: Any, place: str) -> None:
+    """Refuse what TOML can hold, but no name, path or parameter can."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _check_values(item, f"{place} {key}")
+    elif isinstance(value, list):
+        for item in value:
+            _check_values(item, place)
+    elif isinstance(value, datetime.date | datetime.time):
+        raise UsageError(f"{place} is {value}, which TOML reads as a date or a time. Put it in quotes.")
+    elif isinstance(value, str) and "\0" in value:
+        raise UsageError(f"{place} is {value!r}, which holds a null character.")
 
 
 def name_and_parameters(item: Any) -> tuple[Any, dict[str, Any]]:

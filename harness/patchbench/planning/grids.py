@@ -7,7 +7,8 @@ from itertools import product
 from typing import Any
 
 from patchbench.contracts import Budget
-from patchbench.errors import UsageError
+from patchbench.errors import PluginError, UsageError
+from patchbench.planning.blaming import blaming
 from patchbench.planning.experiment import Axes, Experiment, name_and_parameters
 from patchbench.registry.catalogue import Catalogue
 from patchbench.registry.plugin import Choice, Plugin
@@ -80,7 +81,11 @@ class Resolver:
 
     def metrics(self, task: Choice) -> list[Choice]:
         """The user's, then the task's, then those of plugin files."""
-        names = [*(self._experiment.metric or ()), *task.build().metrics, *self._from_files("metric", task)]
+        with blaming(task):
+            own = list(task.build().metrics)
+        names = [*(self._experiment.metric or ()), *own, *self._from_files("metric", task)]
+        if not names:
+            raise PluginError(f"The {task} names no metric.")
         return self.choices("metric", names, task)
 
     def excludes(self, task: Choice, dataset: str, entry: Entry) -> bool:
@@ -136,7 +141,8 @@ def check_size(cells: int) -> None:
 
 
 def _defaults(task: Choice) -> dict[str, Sequence[Any]]:
-    return dict(task.build().axes)
+    with blaming(task):
+        return {axis: list(items) for axis, items in task.build().axes.items()}
 
 
 def _budget(item: Any) -> Budget:

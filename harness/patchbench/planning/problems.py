@@ -8,8 +8,9 @@ import numpy as np
 
 from patchbench.contracts import Answer, Pipeline, Plan, Setup, Task
 from patchbench.data import Dataset, Split, open_dataset
-from patchbench.errors import DataError, Skip, UsageError, unknown_name
+from patchbench.errors import DataError, PluginError, Skip, UsageError, unknown_name
 from patchbench.evaluation import Measurement, Truth, measure
+from patchbench.planning.blaming import blaming
 from patchbench.planning.experiment import Experiment
 from patchbench.planning.grids import Entry, Grid, Resolver, check_size
 from patchbench.planning.splits import DEFAULT_SPLITS, draw_splits, restore_split
@@ -85,12 +86,11 @@ class Planner:
                 raise unknown_name("data set to exclude", str(name), known)
         splits = self._experiment.splits or DEFAULT_SPLITS
         check_size(sum(len(entries) * len(names) * splits for names, entries in wanted.values()))
-        problems = [
-            problem
-            for (task, dataset), (names, entries) in wanted.items()
-            for name in names
-            for problem in self._repeats(task, dataset, name, list(entries))
-        ]
+        problems: list[PlannedProblem] = []
+        for (task, dataset), (names, entries) in wanted.items():
+            with blaming(task):
+                for name in names:
+                    problems += self._repeats(task, dataset, name, list(entries))
         if not any(cell.pipeline for problem in problems for cell in problem.cells):
             for problem in (problem for problem in problems if problem.plan is None):
                 raise DataError(f"Nothing can run on {problem.dataset.name}: {problem.cells[0].skipped}.")
@@ -105,7 +105,8 @@ class Planner:
         for grid in self.grids:
             for dataset in map(self._open, grid.datasets or DEMO):
                 try:
-                    names = _build(grid.task, dataset).problems(dataset)
+                    with blaming(grid.task):
+                        names = list(_build(grid.task, dataset).problems(dataset))
                 except Skip as refusal:
                     refusals[grid.task, dataset] = (
                         f"{grid.task.label} cannot run on {dataset.name}: {refusal}."
@@ -160,6 +161,8 @@ class Planner:
             yield PlannedProblem(choice, dataset, name, 0, nobody, None, metrics, cells)
             return
         for number, (split, plan) in enumerate(zip(splits, plans, strict=True)):
+            for lacking in (each for each in ("settings", "protocol", "images") if not hasattr(plan, each)):
+                raise PluginError(f"The plan of the {choice} has no {lacking}.")
             truths = dict(plan.truths)
             cells = [_cell(choice, plan, entry, truths, metrics, exhibits=number == 0) for entry in entries]
             yield PlannedProblem(choice, dataset, name, number, split, plan, metrics, cells)
@@ -209,6 +212,8 @@ def _cell(
         pipeline = plan.baseline(entry.baseline) if entry.baseline else plan.pipeline(Setup(**values))
     except Skip as skip:
         return PlannedCell(entry, skipped=str(skip))
+    if not isinstance(pipeline, Pipeline) or not isinstance(pipeline.answer, Stage):
+        raise PluginError(f"The {task} must give a Pipeline of stages, not {pipeline!r:.80}.")
     scored = stage(measure_metrics, answer=pipeline.answer, truths=truths, metrics=metrics)
     return PlannedCell(entry, pipeline if exhibits else Pipeline(pipeline.answer), scored)
 

@@ -1,9 +1,11 @@
 import pytest
 
-from patchbench import UsageError
+import patchbench
+from patchbench import PluginError, UsageError
 from patchbench.planning.experiment import Experiment, read_experiment
 from patchbench.planning.problems import Planner
 from patchbench.registry.catalogue import installed
+from patchbench_plugins.classification.task import FragmentClassification
 
 ONE = 'selector = "mi"\nclassifier = "logistic"\nbudget = 3\nbaseline = "none"\nsplits = 1\n'
 
@@ -102,6 +104,11 @@ def test_what_cannot_exist_is_skipped_with_its_reason(plan):
         ("budget = 0", "A budget is a whole number"),
         ("budget = 2.5", "A budget is a whole number"),
         ("splits = 0", "splits is 0"),
+        ("similarity = 2020-01-01", "similarity is 2020-01-01, which TOML reads as a date"),
+        ("[[grid]]\ndataset = [{name = 07:30:00}]", "grid dataset name is 07:30:00"),
+        ('out = "a\\u0000"', "null character"),
+        ("timeout = inf", "timeout is inf"),
+        ("memory = 1e308", "memory is 1e+308"),
         ("splits = ", "not valid TOML"),
         ('metric = "rank2"', "Unknown metric"),
         (f"budget = {list(range(1, 5000))}", "limit is 200,000"),
@@ -112,6 +119,27 @@ def test_a_mistake_is_refused_before_any_work(plan, text, message):
     with pytest.raises(UsageError) as raised:
         plan(text)
     assert message in str(raised.value)
+
+
+def test_a_preset_keeps_its_grids_under_a_file(tmp_path):
+    (tmp_path / "a.toml").write_text("splits = 2\nout = '~nobody-at-all/runs'")
+    asked = Experiment.of({}).over(read_experiment(tmp_path / "a.toml"))
+    merged = asked.over(Experiment.of({"grid": [{"selector": "mi"}]}))
+    assert (merged.splits, [grid.selector for grid in merged.grid]) == (2, [["mi"]])
+
+
+@pytest.mark.parametrize("method", ["__init__", "problems", "split", "plan"])
+def test_an_error_in_a_task_is_one_message_with_its_line(plan, method):
+    broken = type("Broken", (FragmentClassification,), {method: lambda *_: 1 / 0})
+    with pytest.raises(PluginError, match=r"task broken failed. ZeroDivisionError.*test_experiment.py, line"):
+        plan(ONE + 'dataset = "images"', task=broken)
+
+
+def test_an_error_in_a_preset_is_one_message(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "bad_preset.py").write_text("import patchbench\n@patchbench.preset\ndef bad(): return 1 / 0")
+    with pytest.raises(PluginError, match=r"preset bad failed. ZeroDivisionError.*bad_preset.py, line 3"):
+        patchbench.run(plugin=tmp_path / "bad_preset.py", preset="bad")
 
 
 def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
