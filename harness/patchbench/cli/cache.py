@@ -1,6 +1,5 @@
 """``patchbench cache``."""
 
-import math
 from typing import Annotated
 
 import typer
@@ -35,8 +34,6 @@ def prune(
     from patchbench.folders import cache_folder
     from patchbench.running import cache
 
-    if to is not None and math.isnan(to):
-        raise UsageError(f"--to must be a number of GiB, not {to}.")
     try:
         removed = cache.prune(cache_folder(), cache.size_limit() if to is None else int(to * cache.GIB))
     except OSError as error:

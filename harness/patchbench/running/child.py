@@ -24,7 +24,7 @@ from patchbench.running.sources import Snapshot, note_files_read
 from patchbench.running.store import allow_many_maps
 from patchbench.stages.clock import stop_clocks_while_loading
 
-# Imported before any plugin, whose folder may hold modules with the names of those that these need.
+# Nearly every run needs these, and imported at the start they can be hidden from the garbage collector.
 _LIBRARIES = ("cv2", "sklearn.linear_model", "sklearn.naive_bayes", "sklearn.pipeline", "sklearn.svm")
 
 

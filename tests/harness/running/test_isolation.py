@@ -30,7 +30,7 @@ FAULTS = """
 
     @patchbench.selector
     def hoards(information):
-        hoard = np.ones(1 << 26)
+        import ballast  # Imports are off the clock, so a slow machine does not time out first.
         time.sleep(1000)
 
     @patchbench.selector
@@ -111,9 +111,10 @@ EXPECTED = [
 def ran(make_project):
     project = make_project()
     project.write("faults.py", FAULTS)
+    project.write("ballast.py", "import numpy\nHOARD = numpy.ones(1 << 27)")
     project.write("experiment.toml", EXPERIMENT)
     arguments = project.arguments(
-        similarity=None, selector=None, classifier=None, timeout=4, memory=0.5, jobs=2
+        similarity=None, selector=None, classifier=None, timeout=4, memory=0.7, jobs=2
     )
     return project, project.command(*arguments, "experiment.toml", status=1)
 
