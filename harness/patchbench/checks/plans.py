@@ -112,6 +112,8 @@ class PlanRig(Rig):
             for truth in plan.truths.values():
                 check_prediction(truth, answer.prediction)
                 values += measure(truth, answer.prediction, self._cells.metrics).values.values()
+        if self._cells.metrics and not values:
+            raise Skip("no metric could be measured")
         return [*scores, np.array(values)]
 
     def hand_over(self, inputs: Posed) -> None:

@@ -68,9 +68,10 @@ def rigs(choice: Choice, catalogue: Catalogue, dataset: Any = None) -> Iterator[
             for task in plugin.tasks or automatic:
                 yield PlanRig(choice, catalogue.choose("task", task), catalogue, dataset)
         case "metric":
-            # One that only a special task reports may need that task's extras.
+            # One that reads a whole outcome may need the extras of the task that reports it.
             own = [each for each in tasks if plugin.name in getattr(each.target, "metrics", ())]
-            special = own and not any(each.name in automatic for each in own)
+            own.sort(key=lambda each: each.name not in automatic)
+            special = own and plugin.traits["reads"] == "outcome"
             yield PlanRig(choice, own[0].choose(), catalogue, dataset) if special else MetricRig(choice)
         case "dataset":
             yield DatasetRig(choice, catalogue)
