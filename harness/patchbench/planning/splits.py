@@ -9,7 +9,7 @@ import numpy as np
 from patchbench.arrays import Ints
 from patchbench.contracts import Task
 from patchbench.data import Dataset, Split
-from patchbench.errors import DataError
+from patchbench.errors import DataError, PluginError
 from patchbench.results import StoredSplit
 from patchbench.stages import generator
 
@@ -19,6 +19,11 @@ DEFAULT_SPLITS = 3
 def draw_splits(task: Task, dataset: Dataset, problem: str, count: int, seed: int) -> list[Split]:
     """Split n is the same whatever the count. Data that fixes its own split has just that one."""
     splits = [task.split(dataset, problem, generator(seed, "split", number)) for number in range(count)]
+    for both in (np.intersect1d(split.train, split.test) for split in splits):
+        if len(both):
+            raise PluginError(
+                f"A task may not test on what it trains on, as with {dataset.samples[both[0]].name}."
+            )
     given = {sample.split for sample in dataset.samples} - {None}
     fixed = len(given) > 1 and all(np.array_equal(split.train, splits[0].train) for split in splits)
     return splits[:1] if fixed else splits

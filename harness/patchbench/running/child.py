@@ -3,7 +3,6 @@
 import faulthandler
 import gc
 import hashlib
-import importlib
 import os
 import pickle
 import queue
@@ -24,9 +23,6 @@ from patchbench.running.sources import Snapshot, note_files_read
 from patchbench.running.store import allow_many_maps
 from patchbench.stages.clock import stop_clocks_while_loading
 
-# Nearly every run needs these, and imported at the start they can be hidden from the garbage collector.
-_LIBRARIES = ("cv2", "sklearn.linear_model", "sklearn.naive_bayes", "sklearn.pipeline", "sklearn.svm")
-
 
 def serve() -> None:
     """Between a job and its outcome, True and False are sent as the stage's clock starts and stops."""
@@ -44,9 +40,7 @@ def serve() -> None:
         replies.write(pickle.dumps(message))
         replies.flush()
 
-    for library in _LIBRARIES:
-        importlib.import_module(library)
-    gc.freeze()  # Or each full collection walks the libraries' objects, on some stage's clock.
+    gc.set_threshold(20_000)  # Or collections keep walking the libraries' objects, on some stage's clock.
     stop_clocks_while_loading(lambda loading: send(not loading))
     while True:
         job = jobs.get()

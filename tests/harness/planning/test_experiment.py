@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 
 import patchbench
 from patchbench import PluginError, UsageError
+from patchbench.data import Split, open_dataset
 from patchbench.planning.experiment import Experiment, read_experiment
 from patchbench.planning.problems import Planner
+from patchbench.planning.splits import draw_splits
 from patchbench.registry.catalogue import installed
 from patchbench_plugins.classification.task import FragmentClassification
 
@@ -166,3 +169,12 @@ def test_a_wrong_call_is_one_message_and_status_2(project, options):
     assert output.startswith("Error: ")
     assert output.count("\n") == 1
     assert not (project.folder / "out").exists()
+
+
+def test_a_task_that_tests_on_its_training_images_is_refused():
+    class Leaky:
+        def split(self, dataset, problem, rng):
+            return Split(np.array([0, 1]), np.array([1, 2]))
+
+    with pytest.raises(PluginError, match="may not test on what it trains on"):
+        draw_splits(Leaky(), open_dataset("lfw-faces"), "face", 1, 0)
