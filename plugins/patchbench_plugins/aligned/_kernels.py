@@ -15,24 +15,24 @@ _AT_ONCE = 16
 
 @compiled(fastmath=True)
 def vote(voters: Floats, anchors: Ints, maps: Floats, reach: int, poses: Ints) -> None:
-    """Fill `poses` ``(images, 3)`` with the scale and the shift that most of one query's patches agree on.
+    """Fill `poses` ``(images, 3)`` with the view and the shift that most of one query's patches agree on.
 
-    `voters` is ``(scales, patches, d)`` and `maps` ``(d, rows, columns, images)``. A patch gives each pose the square
+    `voters` is ``(views, patches, d)`` and `maps` ``(d, rows, columns, images)``. A patch gives each pose the square
     of its best score within one place of where that pose puts it.
     """
-    scales, patches, d = voters.shape
+    views, patches, d = voters.shape
     _, rows, columns, lanes = maps.shape
     width, line = 2 * reach + 1, columns * lanes
     flat = maps.reshape(d, -1)
     scores = np.empty((_AT_ONCE, rows * line), np.float32)
     tallest = np.zeros(line + 4 * lanes, np.float32)
-    tally = np.zeros((scales, width, width * lanes), np.float32)
-    for scale in range(scales):
+    tally = np.zeros((views, width, width * lanes), np.float32)
+    for view in range(views):
         for first in range(0, patches, _AT_ONCE):
             count = min(_AT_ONCE, patches - first)
-            np.dot(voters[scale, first : first + count], flat, scores[:count])
+            np.dot(voters[view, first : first + count], flat, scores[:count])
             for k in range(count):
-                top, left = anchors[scale, first + k, 0] - reach, anchors[scale, first + k, 1] - reach
+                top, left = anchors[view, first + k, 0] - reach, anchors[view, first + k, 1] - reach
                 start, stop = max(left, -1), min(left + width, columns + 1)
                 for y in range(max(top, -1), min(top + width, rows + 1)):
                     a = scores[k, max(y - 1, 0) * line :]
@@ -44,7 +44,7 @@ def vote(voters: Floats, anchors: Ints, maps: Floats, reach: int, poses: Ints) -
                         out[i] = best * best
                     a = tallest[(start + 1) * lanes :]
                     b, c = a[lanes:], a[2 * lanes :]
-                    out = tally[scale, y - top, (start - left) * lanes :]
+                    out = tally[view, y - top, (start - left) * lanes :]
                     for i in range((stop - start) * lanes):
                         out[i] += max(max(a[i], b[i]), c[i])
     by_pose = tally.reshape(-1, lanes)
@@ -66,16 +66,16 @@ def settle(
     """
     images, rows, columns, d = maps.shape
     for image in range(images):
-        scale = poses[image, 0]
+        view = poses[image, 0]
         for k in range(patches.shape[1]):
-            row, column = anchors[scale, k, 0] + poses[image, 1], anchors[scale, k, 1] + poses[image, 2]
+            row, column = anchors[view, k, 0] + poses[image, 1], anchors[view, k, 1] + poses[image, 2]
             best, at_y, at_x = np.float32(0), min(max(row, 0), rows - 1), min(max(column, 0), columns - 1)
             for move in range(len(moves)):
                 y, x = row + moves[move, 0], column + moves[move, 1]
                 if 0 <= y < rows and 0 <= x < columns:
                     score = np.float32(-moves[move, 2])
                     for i in range(d):
-                        score += patches[scale, k, i] * maps[image, y, x, i]
+                        score += patches[view, k, i] * maps[image, y, x, i]
                     if score > best:
                         best, at_y, at_x = score, y, x
             scores[image, k], places[image, k, 0], places[image, k, 1] = best, at_y, at_x

@@ -1,8 +1,9 @@
 """Scores as surprises: how far a pair stands out from the same images' scores against training images.
 
-Some queries resemble everything, and so do some gallery images, and any two images from one camera. So a score is
-standardised over the query's scores against a **cohort** from the gallery image's camera, and that again over the
-gallery image's scores against a cohort from the query's camera. Speaker verification calls this ZT-norm.
+Some queries resemble everything, and so do some gallery images, and any two images from one camera. So a score
+loses what is usual for the query against a **cohort** from the gallery image's camera, and then what is usual, after
+that first step, for the gallery image against a cohort from the query's camera. This is the ZT-norm of speaker
+verification without its division by the spread, which cost average precision.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ from patchbench.arrays import Bools, Floats, Ints
 
 STRANGER = -1
 """The identity of an image that did not train."""
+_LOOK_ALIKES, _DECAY = 0.7, 0.6
+"""Their share of what is usual, and the weight of each beside the one before."""
 _FEWEST = 8
 """A camera with fewer images in the cohort is judged against all of it."""
 _MOST_CAMERAS = 3
@@ -30,17 +33,18 @@ class Cohort:
         there = np.array([each == camera for each in self.cameras], bool)
         return np.asarray((there | (there.sum() < _FEWEST)) & (identities[:, None] != self.identities))
 
-    def norms(
-        self, scores: Floats, identities: Ints, camera: str | None, prior: float
-    ) -> tuple[Floats, Floats]:
-        """The mean and the deviation of each image's ``(images, cohort, terms)`` scores against its peers.
+    def usual(self, scores: Floats, identities: Ints, camera: str | None) -> Floats:
+        """What each image scores against its peers, ``(images, terms)`` from ``(images, cohort, terms)``.
 
-        One imagined peer at 0, with the deviation `prior`, keeps both sound in a cohort of a few or none.
+        It is partly the mean, and partly that of the highest few, who are the look-alikes. With no peer it is 0.
         """
         peers = self.peers(identities, camera)[..., None]
-        count = peers.sum(axis=1) + 1
-        mean = (scores * peers).sum(axis=1) / count
-        return mean, np.sqrt((((scores - mean[:, None]) ** 2 * peers).sum(axis=1) + prior**2) / count)
+        places = np.argsort(np.where(peers, -scores, np.inf), axis=1, kind="stable").argsort(axis=1)
+        means = (
+            (scores * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1)
+            for weights in (peers, peers * _DECAY**places)
+        )
+        return np.asarray((1 - _LOOK_ALIKES) * next(means) + _LOOK_ALIKES * next(means))
 
 
 def draw_cohort(eligible: Bools, cameras: Sequence[str | None], size: int, rng: np.random.Generator) -> Ints:

@@ -14,9 +14,6 @@ from patchbench_plugins.aligned.roster import CameraMeans
 from patchbench_plugins.aligned.search import Search, Sought
 from patchbench_plugins.aligned.worth import Worth, looks, strength
 
-_PRIORS = 0.03, 1.0
-"""The deviation to expect of raw scores, and of those standardised once."""
-
 
 @dataclass(frozen=True, eq=False)
 class Asking:
@@ -37,20 +34,8 @@ class Answering:
     regions: Floats
     camera: str | None
     crowd: Floats
-    """``(cohort queries, 2)``: their scores against it, each standardised over its own."""
+    """``(cohort queries, 2)``: their scores against it, less what is usual for each."""
     identity: int
-
-
-@dataclass(frozen=True, eq=False)
-class Verdicts:
-    """Every array begins ``(queries, gallery)``. A last axis of 2 is the patches, then the regions."""
-
-    once: Floats
-    """Standardised for the query."""
-    twice: Floats
-    """Standardised for the gallery image too."""
-    shares: Floats
-    """Each patch's part of the patches' `once`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +71,7 @@ class Judge:
         return self.worth(looks(self.metric.unscaled(query), self.boxes))
 
     def asking(self, query: Picture, statistics: Floats, identity: int, which: Ints, worth: Floats) -> Asking:
-        weights = worth[which] if self.weigh else np.ones(len(which))
+        weights = worth[which] ** 2 if self.weigh else np.ones(len(which))
         regions = self.regions(statistics - self.means[query.camera])
         return Asking(self.metric.sought(query, which), weights / weights.sum(), regions, identity)
 
@@ -107,40 +92,37 @@ class Judge:
         if self.among is None:
             return ready
         raw, known = self._raw(self.askers, ready)[1], self.queries.identities
-        norms = {name: self.gallery.norms(self.among, known, name, _PRIORS[0]) for name in _cameras(ready)}
-        return [
-            replace(each, crowd=(raw[:, g] - norms[each.camera][0]) / norms[each.camera][1])
-            for g, each in enumerate(ready)
-        ]
+        usual = {camera: self.gallery.usual(self.among, known, camera) for camera in _cameras(ready)}
+        return [replace(each, crowd=raw[:, g] - usual[each.camera]) for g, each in enumerate(ready)]
 
     def verdicts(
         self, queries: Sequence[Asking], cameras: Sequence[str | None], gallery: Sequence[Answering]
-    ) -> Verdicts:
-        terms, raw = self._raw(queries, gallery)
+    ) -> tuple[Floats, Floats]:
+        """``(queries, gallery, any)``: each patch's part, and the scores of all the patches and of the regions.
+
+        A part is measured from that patch's mean over the cohort.
+        """
+        parts, scores = self._raw(queries, gallery)
         if self.among is None:
-            return Verdicts(raw / _PRIORS[0], raw / _PRIORS[0], terms / _PRIORS[0])
-        usual = np.concatenate(self._raw(queries, self.answerers), axis=2)
-        once, twice, shares = np.empty_like(raw), np.empty_like(raw), np.empty_like(terms)
+            return parts, scores
+        strangers, against = self._raw(queries, self.answerers)
         for camera in _cameras(gallery):
-            there = np.array([each.camera == camera for each in gallery])
-            mean, deviation = (
-                each[:, None] for each in self.gallery.norms(usual, _identities(queries), camera, _PRIORS[0])
-            )
-            once[:, there] = (raw[:, there] - mean[..., -2:]) / deviation[..., -2:]
-            shares[:, there] = (terms[:, there] - mean[..., :-2]) / deviation[..., -2:-1]
+            there = [each.camera == camera for each in gallery]
+            scores[:, there] -= self.gallery.usual(against, _identities(queries), camera)[:, None]
         crowds = np.array([each.crowd for each in gallery])
         for camera in dict.fromkeys(cameras):
-            here = np.array([each == camera for each in cameras])
-            mean, deviation = self.queries.norms(crowds, _identities(gallery), camera, _PRIORS[1])
-            twice[here] = (once[here] - mean) / deviation
-        return Verdicts(once, twice, shares)
+            scores[[each == camera for each in cameras]] -= self.queries.usual(
+                crowds, _identities(gallery), camera
+            )
+        return parts - strangers.mean(axis=1, keepdims=True), scores
 
     def _raw(self, queries: Sequence[Asking], gallery: Sequence[Answering]) -> tuple[Floats, Floats]:
-        """Each patch's term; and their sum beside the score of the regions."""
+        """The patches score the root of their mean strength, which their parts add up to."""
         found = self.search([each.sought for each in queries], [each.descriptors for each in gallery])
         terms = strength(found.scores) * np.array([each.weights for each in queries])[:, None]
+        root = np.sqrt(terms.sum(axis=2))
         here, there = (np.array([each.regions for each in side], float) for side in (queries, gallery))
-        return terms, np.stack([terms.sum(axis=2), here @ there.T], axis=-1)
+        return terms / np.maximum(root, 1e-9)[..., None], np.stack([root, here @ there.T], axis=-1)
 
 
 def _identities(images: Sequence[Asking] | Sequence[Answering]) -> Ints:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 import patchbench
-from patchbench.arrays import Floats, Ints
+from patchbench.arrays import Bools, Floats, Ints
 from patchbench.contracts import BiPatches, Evidence, PairMatcher, Pairs
 from patchbench.matching import Picture
 from patchbench_plugins.aligned.cohort import STRANGER, draw_cohort
@@ -25,8 +25,8 @@ Scales = Annotated[tuple[Annotated[float, Field(ge=0.25, le=4)], ...], Field(min
 _MOST_MATCHES = 300
 _COHORT_PATCHES = 24
 """What a query of the cohort seeks, whatever the budget, so that a gallery is enrolled once for all budgets."""
-_REGIONS = 0.5
-"""The weight of the regions among the votes, where the patches have 1. A classifier of the scores learns its own."""
+_NATS = 40.0, 6.0
+"""What brings the scores of the patches and of the regions to about the size of log-likelihood ratios."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +40,20 @@ class Aligned:
     """Patches under a learned metric, sought at one scale and shift, and judged against training images.
 
     A patch is its box widened to `context` times the side, and its descriptor has `dimensions`. Those of a query
-    agree on one of the `scales` and on a shift within the task's radius, and each may then move by `slack` quarters
-    of its box. `learn` fits the metric to matching pairs, `weigh` weighs each patch by its expected worth, and
-    `regions` adds a whole-image score. Scores are standardised against a `cohort` of training images from each camera.
+    agree on one of the `scales`, on whether to `mirror` it, and on a shift within the task's radius. Each may then
+    move by `slack` quarters of its box.
+
+    `learn` fits the metric to matching pairs, `weigh` weighs each patch by its expected worth, and
+    `regions` adds a whole-image score. Scores are measured against a `cohort` of training images from each camera.
 
     A training query is scored without its own one of the `folds` of identities, so that a classifier of the
     evidence, and any threshold, learns from scores like those of a test.
     """
 
     scales: Scales = (0.7, 0.84, 1.0, 1.19, 1.43)
-    mirror: bool = False
-    context: Annotated[float, Field(ge=1, le=4)] = 1.5
-    dimensions: Annotated[int, Field(ge=1, le=512)] = 96
+    mirror: bool = True
+    context: Annotated[float, Field(ge=1, le=4)] = 1.25
+    dimensions: Annotated[int, Field(ge=1, le=512)] = 160
     slack: Annotated[int, Field(ge=0, le=16)] = 3
     learn: bool = True
     weigh: bool = True
@@ -70,15 +72,8 @@ class Aligned:
         )
         longest = max(pictures[0].shape)
         search = Search(sampler.anchors, round(min(matcher.radius, longest) / sampler.hop), self.slack)
-        scatter = Scatter.of(
-            roster,
-            folds,
-            matches if self.learn else matches[:0],
-            matcher.matcher,
-            sampler,
-            search,
-            self.dimensions,
-        )
+        taught = matches if self.learn else matches[:0]
+        scatter = Scatter.of(roster, folds, taught, matcher.matcher, sampler, search, self.dimensions)
         statistics = np.array([self._statistics(each) for each in pictures])
         means = CameraMeans.of(statistics, roster.cameras)
         centred = statistics - np.array([means[camera] for camera in roster.cameras])
@@ -114,9 +109,8 @@ class Aligned:
         self, description: Floats, matcher: PairMatcher, rng: np.random.Generator
     ) -> CopulaInformation:
         def scores(label: int, shares: Floats) -> Floats:
-            return np.asarray(
-                np.interp(shares, np.linspace(0, 1, self.quantiles.shape[1]), self.quantiles[label])
-            )
+            quantiles = self.quantiles[label]
+            return np.asarray(np.interp(shares, np.linspace(0, 1, len(quantiles)), quantiles))
 
         separations = self.separation * np.sqrt(description[:, 0])
         return CopulaInformation(matcher.boxes, separations, self.correlation, scores, rng)
@@ -128,10 +122,10 @@ class Aligned:
         ]
 
     def evidence(self, pairs: Pairs, descriptions: Floats, patches: Ints, matcher: PairMatcher) -> Evidence:
-        """`scores` has the sums, standardised once and twice. `votes` has each patch, the cohort and the regions."""
+        """`scores` has the patches together, then the regions. `votes` has each patch, the cohort, the regions."""
         known, terms = [self._known(query) for query in pairs.queries], 1 + self.regions
         shape = len(pairs.queries), len(pairs.gallery)
-        scores, votes = (np.empty((*shape, n), np.float32) for n in (2 * terms, patches.shape[1] + terms))
+        scores, votes = (np.empty((*shape, n), np.float32) for n in (terms, patches.shape[1] + terms))
         for fold in dict.fromkeys(fold for _, fold in known):
             judge, rows = self.judges[fold], [q for q, (_, own) in enumerate(known) if own == fold]
             queries = [pairs.queries[q] for q in rows]
@@ -139,12 +133,11 @@ class Aligned:
                 judge.asking(query, self._statistics(query), known[q][0], patches[q], descriptions[q, :, 0])
                 for q, query in zip(rows, queries, strict=True)
             ]
-            found = judge.verdicts(
-                asking, [each.camera for each in queries], self._answering(fold, pairs.gallery)
-            )
-            once, twice = found.once[..., :terms], found.twice[..., :terms]
-            scores[rows] = np.dstack([once, twice])
-            votes[rows] = np.dstack([found.shares, twice[..., 0] - once[..., 0], _REGIONS * twice[..., 1:]])
+            cameras = [each.camera for each in queries]
+            parts, sums = judge.verdicts(asking, cameras, self._answering(fold, pairs.gallery))
+            scores[rows] = sums = (sums * _NATS)[..., :terms]
+            parts *= _NATS[0]
+            votes[rows] = np.dstack([parts, sums[..., 0] - parts.sum(axis=2), sums[..., 1:]])
         scores, votes = (each.reshape(-1, each.shape[2]) for each in (scores, votes))
         return Evidence(scores, votes[:, : patches.shape[1]] > 0, votes)
 
@@ -160,7 +153,7 @@ class Aligned:
         return BiPatches(np.concatenate([each.scores for each in found]), offsets)
 
     def _with_cohort(
-        self, judge: Judge, roster: Roster, statistics: Floats, kept: Ints, rng: np.random.Generator
+        self, judge: Judge, roster: Roster, statistics: Floats, kept: Bools, rng: np.random.Generator
     ) -> Judge:
         queries, gallery = (
             draw_cohort(kept & side, roster.cameras, self.cohort, rng)
@@ -183,9 +176,8 @@ class Aligned:
         return judge.with_cohort(askers, [roster.pictures[image].camera for image in queries], answerers)
 
     def _answering(self, fold: int | None, gallery: Sequence[Picture]) -> list[Answering]:
-        if fold is None and len(
-            ready := [r for each in gallery if (r := getattr(each, "ready", None))]
-        ) == len(gallery):
+        ready = [each.ready for each in gallery if isinstance(each, Enrolled) and each.ready]
+        if fold is None and len(ready) == len(gallery):
             return ready
         identities = np.array([self._known(image)[0] for image in gallery])
         return self.judges[fold].answering(

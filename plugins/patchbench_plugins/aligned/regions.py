@@ -19,6 +19,8 @@ _SPREAD = 0.22
 """The σ of the weight across a band, as a share of its width, which plays down the background."""
 _WITHIN, _TOTAL = 0.0015, 0.06
 """The shrinkage of each whitening, as a share of the whole variance."""
+_BINNED = 0.5
+"""The weight of the moments of binned colours, beside those of plain ones."""
 
 
 def region_statistics(pixels: Pixels) -> Floats:
@@ -49,9 +51,6 @@ def region_statistics(pixels: Pixels) -> Floats:
     opponents, lightness = log_colours(image, 0)
     bins = _tents(opponents / 0.7, 7), _tents((lightness + 0.35) / 1.05, 6)
     return np.concatenate([plain, _BINNED * logarithms(3e-3, np.sqrt(edges), *bins)])
-
-
-_BINNED = 0.5
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,10 @@ def fingerprint(picture: Picture) -> bytes:
     return hashlib.sha256(picture.pixels.tobytes()).digest()[:16]
 
 
+def _key(picture: Picture) -> int | bytes:
+    return picture.index if picture.index >= 0 else fingerprint(picture)
+
+
 @dataclass(frozen=True, eq=False)
 class Roster:
     pictures: list[Picture]
@@ -34,13 +38,13 @@ class Roster:
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
-        pictures = {each.index: each for block in blocks for each in (*block.queries, *block.gallery)}
+        pictures = {_key(each): each for block in blocks for each in (*block.queries, *block.gallery)}
         number = {index: k for k, index in enumerate(pictures)}
         asks, answers = np.zeros((2, len(pictures)), bool)
         same, matches = [], []
         for block, truth in zip(blocks, labels, strict=True):
             rows, columns = (
-                np.array([number[each.index] for each in side]) for side in (block.queries, block.gallery)
+                np.array([number[_key(each)] for each in side]) for side in (block.queries, block.gallery)
             )
             asks[rows] = answers[columns] = True
             pairs = np.stack(np.meshgrid(rows, columns, indexing="ij"), axis=-1)

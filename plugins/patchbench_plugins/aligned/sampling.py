@@ -9,12 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from patchbench import UsageError
 from patchbench.arrays import Floats, Ints
 
 CELLS = 6
 """Along each side of a patch."""
 _HOPS = 4
 """Places on the gallery's grid to one side of a box."""
+_MOST_PLACES = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,11 @@ class Sampler:
         hop, middle = max(side / _HOPS, 1), np.array(shape) / 2
         own = [np.unique(boxes[:, axis]) + side / 2 for axis in (0, 1)]
         places = [np.arange(0, length - side + 0.5, hop) + side / 2 for length in shape]
+        if (count := len(places[0]) * len(places[1])) > _MOST_PLACES:
+            raise UsageError(
+                f"Patches of {side} px would be sought at {count:,} places in an image of {shape[0]}×{shape[1]}, "
+                f"and the limit is {_MOST_PLACES:,}. Raise patch, or lower size."
+            )
         sides = (1, -1)[: 1 + mirror]
         factors = np.array([(scale, sign * scale) for sign in sides for scale in scales])
         moved = middle + factors[:, None] * (boxes[:, :2] + side / 2 - middle)

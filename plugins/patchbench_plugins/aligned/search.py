@@ -21,7 +21,7 @@ class Sought:
     """Some patches of one query."""
 
     descriptors: Ints
-    """``(scales, patches, d)``."""
+    """``(views, patches, d)``."""
     which: Ints
 
 
@@ -34,7 +34,7 @@ class Found:
     places: Ints
     """Of each patch, on the gallery's grid."""
     poses: Ints
-    """The number of the scale, then the shift down and right."""
+    """The number of the view, then the shift down and right."""
 
 
 @dataclass(frozen=True, eq=False)
