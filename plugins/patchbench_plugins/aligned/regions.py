@@ -26,7 +26,7 @@ _BINNED = 0.5
 def region_statistics(pixels: Pixels) -> Floats:
     import cv2
 
-    image = np.atleast_3d(pixels).astype(np.float32) / 255 * np.ones(3, np.float32)
+    image: Floats = np.atleast_3d(pixels).astype(np.float32) / 255 * np.ones(3, np.float32)
     scale = min(_CELLS / np.sqrt(image[..., 0].size), 1)
     height, width = (max(round(side * scale), 1) for side in image.shape[:2])
     signed = oriented_channels((image[..., 0] + image[..., 1] + image[..., 2]) / 3, 0.6)
@@ -97,4 +97,4 @@ def _bells(places: Floats, count: int, sigma: float) -> Floats:
 def _tents(planes: Floats, bins: int) -> Floats:
     """Each value from -1 to 1, shared between the two nearest of its plane's `bins`."""
     apart = (planes.clip(-1, 1)[..., None] + 1) * ((bins - 1) / 2) - np.arange(bins, dtype=np.float32)
-    return np.maximum(1 - np.abs(apart), 0).reshape(*planes.shape[:2], -1)
+    return np.asarray(np.maximum(1 - np.abs(apart), 0)).reshape(*planes.shape[:2], -1)

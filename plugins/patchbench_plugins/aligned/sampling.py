@@ -41,7 +41,7 @@ class Lattice:
     def __call__(self, encoding: Floats) -> Floats:
         """``(rows, columns, CELLS² × channels)``."""
         rows = (self.down @ encoding.reshape(len(encoding), -1)).reshape(-1, CELLS, *encoding.shape[1:])
-        cells = self.across @ rows.swapaxes(1, 2).reshape(len(rows), encoding.shape[1], -1)
+        cells: Floats = self.across @ rows.swapaxes(1, 2).reshape(len(rows), encoding.shape[1], -1)
         return cells.reshape(len(rows), len(self.across) // CELLS, -1)
 
 

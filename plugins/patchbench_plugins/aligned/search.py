@@ -75,4 +75,4 @@ class Search:
         steps = np.mgrid[-self.slack : self.slack + 1, -self.slack : self.slack + 1].reshape(2, -1).T
         squares = (steps**2).sum(axis=1)
         costs = np.rint(_STRAIN * UNIT**2 * squares).astype(np.int64)
-        return np.column_stack([steps, costs])[squares <= self.slack**2]
+        return np.asarray(np.column_stack([steps, costs])[squares <= self.slack**2])

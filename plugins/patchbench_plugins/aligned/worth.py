@@ -14,7 +14,7 @@ _LEAST = 0.1
 
 def strength(scores: Floats) -> Floats:
     """A patch's term in the sum. The cube lets a few close matches outweigh many vague ones."""
-    return scores * scores * scores
+    return np.asarray(scores * scores * scores)
 
 
 def looks(descriptors: Ints, boxes: Ints) -> Floats:

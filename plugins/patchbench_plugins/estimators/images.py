@@ -18,7 +18,7 @@ def dataset_of(images: Images, **columns: Any) -> Dataset:
     """An unchecked data set, in the order given. `columns` are those of `Dataset.from_arrays`."""
     lone = isinstance(images, np.ndarray) and images.dtype != object and _is_one_image(images.shape)
     if lone or isinstance(images, str | os.PathLike) or not np.iterable(images):
-        got = f"an array of shape {np.shape(images)}" if lone else f"{images!r:.80}"
+        got = f"an array of shape {np.asarray(images).shape}" if lone else f"{images!r:.80}"
         raise UsageError(
             f"Expected a list of images, each an array or a path, not {got}. For one, write [image]."
         )
@@ -27,7 +27,7 @@ def dataset_of(images: Images, **columns: Any) -> Dataset:
         raise UsageError("The list of images is empty.")
     is_path = [isinstance(each, str | os.PathLike) for each in given]
     dataset = Dataset.from_arrays(
-        [() if path else each for each, path in zip(given, is_path, strict=True)], **columns
+        [np.empty(0) if path else each for each, path in zip(given, is_path, strict=True)], **columns
     )
     samples = (
         replace(sample, source=Path(each), name=f"{sample.name} ({Path(each).name})") if path else sample

@@ -93,7 +93,8 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
                 f"The run has rectify={settings['rectify']}, which needs landmarks or calibrations that a list of "
                 "images lacks. Rectify the images first, and run on those."
             )
-        geometry = {name: settings[name] for name in _GEOMETRY} | {"size": tuple(settings["size"])}
+        geometry = {name: settings[name] for name in _GEOMETRY}
+        geometry["size"] = tuple(geometry["size"])
         samples = next(each.samples for each in found.run.datasets if each.name == found.problem.dataset)
         cameras, asking = samples["camera"], found.problem.truths["all"].rows
         asked = {cameras[k] for k in asking}

@@ -94,4 +94,4 @@ def open_set(truth: Truth, prediction: Prediction) -> Floats:
     first = (scores == np.maximum(match, mismatch)[:, None]) & (labels >= 0)
     named = (first & (labels == 1)).sum(axis=1) / np.maximum(first.sum(axis=1), 1) * (match > threshold)
     refused = mismatch <= threshold
-    return np.where(np.isfinite(match), (named + refused) / 2, refused)
+    return np.asarray(np.where(np.isfinite(match), (named + refused) / 2, refused))
