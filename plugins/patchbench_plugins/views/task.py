@@ -42,7 +42,7 @@ class ViewIdentification:
     train: int | float = 2 / 3
 
     axes: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "similarity": ["ncc"],
+        "similarity": ["ncc", "dncc"],
         "model": [*_MODELS, *(f"{name}[binary=true]" for name in _MODELS)],
         "selector": ["max-min"],
         "budget": [200, "all"],

@@ -118,6 +118,7 @@ def test_the_gallery_is_0_or_front_unless_another_is_named():
 def test_extended_fragments_identify_what_unextended_ones_cannot(tmp_path):
     results = patchbench.run(
         task="view-identification[views=45]",
+        similarity="ncc",
         dataset=turning(30),
         model="unextended,motion,consistency,motion[binary=true]",
         budget="100,all",
@@ -141,6 +142,7 @@ def test_extended_fragments_identify_what_unextended_ones_cannot(tmp_path):
 def test_motion_is_skipped_without_sequences(tmp_path):
     results = patchbench.run(
         task="view-identification[views=15]",
+        similarity="ncc",
         dataset=turning(6, sequences=False),
         model="motion",
         budget="all",
