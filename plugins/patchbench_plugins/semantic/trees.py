@@ -4,7 +4,7 @@ The tree is that of ``hierarchy``. Its root's equivalents are found by context, 
 inside them: the context of a sub-part is the rest of its tree.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -110,15 +110,12 @@ def _with_look(tree: Node, path: Path, fragment: Fragment) -> Node:
 
 
 def _drawn(number: int, tree: Node, placed: Mapping[Path, Placement], pictures: Sequence[Picture]) -> Panels:
-    def marks(row: int) -> tuple[Mark, ...]:
-        return tuple(
-            Mark(
-                "box" if path else "region", *placed[path].positions[row].tolist(), node.size[0], node.size[1]
-            )
-            for path, node in tree.walk()
-        )
+    def marks(row: int) -> Iterator[Mark]:
+        for path, node in tree.walk():
+            top, left = placed[path].positions[row].tolist()
+            yield Mark("box" if path else "region", top, left, *node.size)
 
-    rows = [tuple(Panel(picture.index, marks=marks(row)) for row, picture in enumerate(pictures))]
+    rows = [tuple(Panel(picture.index, marks=tuple(marks(row))) for row, picture in enumerate(pictures))]
     for path, node in sorted(tree.walk(), key=lambda each: len(each[0]))[:_NODES]:
         name = ".".join(str(step) for step in (number, *(index + 1 for index in path)))
         rows.append(tuple(Panel(each.source, name, crop=each.box) for each in node.fragments))
