@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -82,3 +83,22 @@ def test_vehicles_are_the_paper_s_1_of_87(photographs, tmp_path):
     assert rank1["gamma"] > 0.78
     assert rank1["colour-histogram"] > 0.6
     assert rank1["direct"] > 0.42
+
+
+def test_a_score_map_of_any_range_identifies(tmp_path):
+    @patchbench.similarity(stride=4)
+    class Squares:
+        def encode(self, image):
+            return cv2.resize(
+                255 * (image - image.mean()), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA
+            )
+
+        def score_map(self, template, window):
+            return -cv2.matchTemplate(window, template, cv2.TM_SQDIFF)
+
+    settings = {"similarity": Squares, "selector": "mi", "classifier": "likelihood-ratio", "baseline": "none"}
+    task = "car-identification[size=(32,64),patch=16,step=16]"
+    results = patchbench.run(
+        task=task, dataset=CARS, **settings, budget="all", splits=1, out=tmp_path, debug=True
+    )
+    assert means(results, "rank1", "similarity").item() > 0.2  # Chance is 1 in 24.

@@ -67,14 +67,6 @@ class SimilarityRig(Rig):
             "negate a distance."
         )
 
-    def caution(self, output: Output) -> str | None:
-        if np.abs(scores := output[1]).max() <= 1.001:
-            return None
-        return (
-            f"Its scores run from {scores.min():.3g} to {scores.max():.3g}, but the models of identification read "
-            "only -1 to 1. Scale them, as with 1 - distance / template.size."
-        )
-
 
 def _boxes(side: int) -> Ints:
     return np.array(

@@ -65,9 +65,9 @@ def runs(subject: Subject) -> None:
     subject.ordinary("runs", f"See docs/plugins.md for what a {subject.rig.choice.plugin.kind} is given.")
 
 
-def shapes(subject: Subject) -> str | None:
+def shapes(subject: Subject) -> None:
     """It returns the types and shapes of its contract."""
-    return subject.rig.caution(subject.ordinary("shapes"))
+    subject.ordinary("shapes")
 
 
 def finite_values(subject: Subject) -> None:

@@ -55,10 +55,6 @@ class Rig(ABC):
         """How the ordinary output breaks the promise that this kind alone makes, if it does."""
         return None
 
-    def caution(self, output: Output) -> str | None:
-        """What the author should know of the ordinary output, though it breaks no promise."""
-        return None
-
 
 def contents(value: Any) -> list[bytes]:
     """The bytes of every array in `value`."""

@@ -61,9 +61,10 @@ class PairMatcher:
         found = self.matcher.best_matches(
             pairs.queries, np.column_stack([sources, boxes]), pairs.gallery, self.radius
         )
+        scores = found.scores if self.matcher.correlates else _squeezed(found.scores)
         offsets = (found.positions - boxes[:, None, :2]).astype(np.int16)
         return BiPatches(
-            np.ascontiguousarray(found.scores.reshape(*patches.shape, -1).swapaxes(1, 2), dtype=np.float32),
+            np.ascontiguousarray(scores.reshape(*patches.shape, -1).swapaxes(1, 2), dtype=np.float32),
             np.ascontiguousarray(offsets.reshape(*patches.shape, -1, 2).swapaxes(1, 2)),
         )
 
@@ -83,6 +84,12 @@ class PairMatcher:
             scores.append(stored.scores[row].take(starts + wanted))
             offsets.append(stored.offsets[row].reshape(-1, 2).take(starts + wanted, axis=0))
         return BiPatches(np.stack(scores), np.stack(offsets))
+
+
+def _squeezed(scores: Floats) -> Floats:
+    """Any range into the (-1, 1) that models expect, in order: halved up to 1, and logarithmically beyond."""
+    size = np.abs(scores)
+    return np.where(size <= 1, scores / 2, np.sign(scores) * (1 - 0.5 / (1 + np.log(np.maximum(size, 1)))))
 
 
 class IdentificationModel(Protocol):

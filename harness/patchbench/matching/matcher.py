@@ -45,6 +45,11 @@ class Matcher:
         return learns(self.choice)
 
     @property
+    def correlates(self) -> bool:
+        """False for a similarity with its own score map, whose scores may have any range."""
+        return not hasattr(self._similarity, "score_map")
+
+    @property
     def colour(self) -> bool:
         return bool(self.choice.trait("colour"))
 
@@ -130,7 +135,7 @@ class Matcher:
         return Matches(scores, places)
 
     def _scorer(self) -> Scorer:
-        if hasattr(self._similarity, "score_map"):
+        if not self.correlates:
             return OwnScoreMap(self._similarity.score_map, str(self.choice))
         from patchbench.matching.correlation import Correlation
 

@@ -250,7 +250,7 @@ def test_every_check_has_a_plugin_that_fails_it():
     assert {case.values[1] for case in CASES} == {promise.__name__ for promise in PROMISES}
 
 
-def test_a_refusal_and_a_wide_score_map_pass_with_a_remark():
+def test_a_refusal_passes_with_a_remark():
     class Choosy:
         def encode(self, image):
             if min(image.shape) < 16:
@@ -263,8 +263,8 @@ def test_a_refusal_and_a_wide_score_map_pass_with_a_remark():
             return -cv2.matchTemplate(window, template, cv2.TM_SQDIFF)
 
     remarks = {each.promise: each.message for each in check_plugin(Choosy, kind="similarity") if each.message}
-    assert remarks.keys() == {"shapes", "tiny_inputs"}
-    assert "read only -1 to 1" in remarks["shapes"] and "it needs 16 pixels" in remarks["tiny_inputs"]
+    assert remarks.keys() == {"tiny_inputs"}
+    assert "it needs 16 pixels" in remarks["tiny_inputs"]
 
 
 def test_the_command_exits_with_1_for_a_fault_and_times_what_passes(tmp_path):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -62,7 +63,9 @@ def wait_for(condition):
 def start_until_gate(project, **options):
     """A run, and its worker that is stuck at the gate, which is open to any that come later."""
     (project.folder / "gate").touch()
-    run = project.start(*project.arguments(**GRID | options))
+    # A test run in the background would pass on its deafness to Ctrl-C.
+    hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    run = project.start(*project.arguments(**GRID | options), preexec_fn=hearing)
     waiting = wait_for(lambda: list(project.folder.glob("waiting-*")) or run.poll() is not None)
     assert run.poll() is None, run.communicate()[0]
     (project.folder / "gate").unlink()
