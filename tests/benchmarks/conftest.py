@@ -21,9 +21,9 @@ def beside(benchmark, request, monkeypatch):
         times = {ours: [], theirs: []}
 
         def timed(function):
-            start = time.process_time()
+            start = time.perf_counter()
             answer = function()
-            times[function].append(time.process_time() - start)
+            times[function].append(time.perf_counter() - start)
             return answer
 
         ours()  # Compiles.
@@ -42,6 +42,6 @@ def beside(benchmark, request, monkeypatch):
 
 def pytest_terminal_summary(terminalreporter, config):
     if rows := config.stash.get(RATIOS, []):
-        terminalreporter.section("processor time: patchbench, its peer, and the ratio")
+        terminalreporter.section("time: patchbench, its peer, and the ratio")
         for name, own, peer in rows:
             terminalreporter.line(f"{name:<50}{own * 1e3:>12.3f} ms{peer * 1e3:>14.3f} ms{peer / own:>9.2f}×")
