@@ -48,15 +48,21 @@ def unit_range(image: Pixels) -> Floats:
 
 def for_similarity(image: Pixels, colour: bool) -> Floats:
     """A fresh float32 copy in [0, 1]: RGB if `colour`, or else grey."""
+    if not colour:
+        return grey(image)
     unit = unit_range(image)
-    if colour:
-        return unit if unit.ndim == 3 else np.stack([unit] * 3, axis=-1)
+    return unit if unit.ndim == 3 else np.stack([unit] * 3, axis=-1)
+
+
+def grey(image: Pixels) -> Floats:
+    """A fresh float32 copy in [0, 1], from grey or RGB."""
+    unit = unit_range(image)
     if unit.ndim == 2:
         return unit
     red, green, blue = np.moveaxis(unit, -1, 0)
     # Written about green, so that three equal channels give exactly their value.
-    grey: Floats = green + LUMA[0] * (red - green) + LUMA[2] * (blue - green)
-    return grey
+    luma: Floats = green + LUMA[0] * (red - green) + LUMA[2] * (blue - green)
+    return luma
 
 
 def eight_bit(image: Pixels) -> Pixels:

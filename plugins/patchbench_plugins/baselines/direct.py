@@ -8,7 +8,7 @@ import numpy as np
 
 import patchbench
 from patchbench.arrays import Floats, Pixels
-from patchbench_plugins.similarities.grey import grey
+from patchbench.matching import grey
 from patchbench_plugins.similarities.oriented import oriented_channels
 
 

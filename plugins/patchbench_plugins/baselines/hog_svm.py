@@ -10,9 +10,9 @@ import numpy as np
 
 import patchbench
 from patchbench.arrays import Floats, Ints, Pixels
+from patchbench.matching import grey
 from patchbench_plugins.classification.scanning import window_counts
 from patchbench_plugins.posed.poses import ZOOMS, other_poses
-from patchbench_plugins.similarities.grey import grey
 
 Folds = list[tuple[Ints, Ints]]
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 
 from patchbench import PluginError
 from patchbench.arrays import Floats, Ints, Pixels
-from patchbench_plugins.similarities.grey import grey
+from patchbench.matching import grey
 from patchbench_plugins.similarities.oriented import oriented_channels
 
 ENERGIES = tuple(f"energy{sign}{angle}" for sign in "+-" for angle in (0, 45, 90, 135))

@@ -11,10 +11,10 @@ import numpy as np
 from patchbench import DataError
 from patchbench.arrays import Floats, Ints, Pixels
 from patchbench.data import Dataset, Sample, read_images, some
+from patchbench.matching import grey
 from patchbench.stages import ImageStages
 from patchbench_plugins.rectification.calibrations import calibrations_of
 from patchbench_plugins.rectification.warps import corners, fitted, framed, moved, scaling, side_view, warped
-from patchbench_plugins.similarities.grey import grey
 
 Rectify: TypeAlias = Literal["wheels", "found-wheels", "landmarks"]
 Warps: TypeAlias = list[Floats | None]

@@ -8,8 +8,7 @@ import numpy as np
 
 import patchbench
 from patchbench.arrays import Bools, Floats, Ints, Pixels
-from patchbench.matching import Matcher
-from patchbench_plugins.similarities.grey import grey
+from patchbench.matching import Matcher, grey
 from patchbench_plugins.views.contract import LOST, ViewTraining
 
 _SPACING = 4
