@@ -72,14 +72,30 @@ class Tally:
         """Recall equals precision when as many boxes are accepted as there are objects. Ties are shared out."""
         return float(np.interp(self.objects, np.r_[0, self.accepted], np.r_[0, self.hits]) / self.objects)
 
+    def accepts(self, prediction: Prediction) -> Bools:
+        """``(scenes, n)``: the boxes that pass the threshold at which recall equals precision."""
+        enough = self.thresholds[: np.searchsorted(self.accepted, self.objects) + 1]
+        passing = prediction.scores >= enough.min(initial=np.inf)
+        return np.asarray(passing & (prediction.extras["boxes"][..., 3] > 0))
+
     def average_precision(self) -> float:
         return float(np.diff(self.hits, prepend=0) @ (self.hits / self.accepted) / self.objects)
 
 
 @patchbench.metric(title="Recall at equal precision", reads="outcome")
-def equal_recall(truth: Truth, prediction: Prediction, anchor: Anchor = "centre") -> float:
-    """The share of objects found, at the threshold where it equals the share of detections that are right."""
-    return Tally.of(truth, prediction, anchor).equal_recall()
+def equal_recall(truth: Truth, prediction: Prediction, anchor: Anchor = "centre") -> Floats:
+    """The share of objects found, at the threshold where it equals the share of detections that are right.
+
+    Leaving a scene out seldom moves this figure, as the next false detection steps in, so the jackknife would find
+    far too little variance. Each scene therefore gets a value, and they average to the figure. They differ by the
+    scene's influence on the mean of recall and precision at that threshold.
+    """
+    tally, counted = Tally.of(truth, prediction, anchor), truth.labels != IGNORED
+    recall, boxes, objects = tally.equal_recall(), prediction.extras["boxes"], truth.extras["objects"]
+    accepted = tally.accepts(prediction)
+    hits = (accepted & (claimed(boxes, objects, anchor) >= 0)).sum(axis=1)
+    excess = hits - recall * (accepted.sum(axis=1) + np.count_nonzero(objects[..., 3], axis=1)) / 2
+    return np.asarray(recall + (excess - excess[counted].mean()) * counted.sum() / tally.objects)
 
 
 @patchbench.metric(title="Average precision of detections", reads="outcome")

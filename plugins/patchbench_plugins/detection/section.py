@@ -47,9 +47,8 @@ def detections(board: "Leaderboard") -> Iterator[Block]:
 
 
 def _scenes(truth: Truth, prediction: Prediction) -> Iterator[Block]:
-    tally, objects, boxes = Tally.of(truth, prediction), truth.extras["objects"], prediction.extras["boxes"]
-    enough = tally.thresholds[: np.searchsorted(tally.accepted, tally.objects) + 1]
-    accepted = (prediction.scores >= enough.min(initial=np.inf)) & (boxes[..., 3] > 0)
+    objects, boxes = truth.extras["objects"], prediction.extras["boxes"]
+    accepted = Tally.of(truth, prediction).accepts(prediction)
     claims, right, wrong = claimed(boxes, objects), list[Panel](), list[Panel]()
     for row in np.flatnonzero(truth.labels != IGNORED):
         own = claims[row, accepted[row]]

@@ -5,20 +5,29 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import patchbench
-from patchbench.evaluation import IGNORED, Prediction, Truth
+from patchbench.evaluation import IGNORED, Prediction, Truth, measure
 from patchbench_plugins.detection import pyramid as pyramids
 from patchbench_plugins.detection.boxes import Detections, centred, suppress
 from patchbench_plugins.detection.examples import Examples, compose_scenes, hard_negatives
 from patchbench_plugins.detection.pyramid import Pyramid, cut_out
-from patchbench_plugins.detection.scoring import claimed, detection_ap, equal_recall, padded
+from patchbench_plugins.detection.scoring import claimed, detection_ap, padded
 
 CAR = (10, 20, 40, 100)
+
+
+def measured(truth, prediction, anchor="centre"):
+    return measure(truth, prediction, [patchbench.load_plugin("metric", f"equal_recall[anchor={anchor}]")])
+
+
+def equal_recall(*outcome, **options):
+    return pytest.approx(*measured(*outcome, **options).values.values())
 
 
 def outcome(objects, found, labels=None):
     """`found` has rows of (score, top, left, height, width) for each scene, best first."""
     rows, table = np.arange(len(objects)), padded(found, 5)
-    truth = Truth(np.array(labels or [1] * len(rows)), rows, rows, extras={"objects": padded(objects, 4)})
+    labels, extras = np.array(labels or [1] * len(rows)), {"objects": padded(objects, 4)}
+    truth = Truth(labels, rows, rows, extras=extras, score_shape=(len(rows), None))
     return truth, Prediction(table[..., 0], extras={"boxes": table[..., 1:]})
 
 
@@ -36,7 +45,7 @@ def outcome(objects, found, labels=None):
     ],
 )
 def test_a_detection_is_right_within_the_ellipsoid(box, right):
-    assert equal_recall(*outcome([[CAR]], [[(1, *box)]])) == right
+    assert equal_recall(*outcome([[CAR]], [[(1, *box)]])) == int(right)
 
 
 def test_positions_may_be_taken_at_the_corner():
@@ -62,8 +71,7 @@ def test_only_the_scenes_of_the_target_count():
     objects, found = [[CAR], [], [CAR]], [[(1, *CAR)], [(9, *CAR)], []]
     assert equal_recall(*outcome(objects, found, [1, IGNORED, IGNORED])) == 1
     assert equal_recall(*outcome(objects, found, [1, 1, IGNORED])) == 0
-    with pytest.raises(patchbench.Skip, match="no object"):
-        equal_recall(*outcome(objects, found, [IGNORED, 1, IGNORED]))
+    assert "no object" in str(measured(*outcome(objects, found, [IGNORED, 1, IGNORED])).unmeasurable)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -84,9 +92,16 @@ def test_metrics_agree_with_a_plain_count(seed):
             found[-1].append((score, *box))
             hits.append((score, bool(near)))
     count, (scores, right) = sum(map(len, objects)), np.array(sorted(hits, reverse=True)).T
-    assert equal_recall(*outcome(objects, found)) == pytest.approx(right[:count].mean())
+    assert equal_recall(*outcome(objects, found)) == right[:count].mean()
     expected = average_precision_score(right, scores) * right.sum() / count
     assert detection_ap(*outcome(objects, found)) == pytest.approx(expected)
+
+
+def test_two_misses_and_many_false_alarms_leave_a_fair_uncertainty():
+    far = (200, 200, 40, 100)
+    found = [[(9, *CAR), (5 - k / 200, *far)] for k in range(198)] + [[], []]
+    (deviations,) = measured(*outcome([[CAR]] * 200, found)).deviations.values()
+    assert 0.004 < np.linalg.norm(deviations) < 0.008  # A binomial's is 0.007.
 
 
 def test_a_box_takes_the_nearest_free_object():

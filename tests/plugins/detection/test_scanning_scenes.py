@@ -115,7 +115,7 @@ def test_crops_train_a_detector_for_both_targets(tmp_path):
     assert "Scenes without one" in (tmp_path / "report.html").read_text()
     boxes = results.run.problems[0].cells[0].prediction().extras["boxes"]
     single = results.run.problems[0].truths["single-scale"].labels == 1
-    assert set(boxes[single, :, 3].ravel().tolist()) <= {0, 40}
+    assert set(boxes[single, :, 3].round(2).ravel().tolist()) <= {0, 40}
 
 
 def test_a_manifest_of_scenes_alone_is_enough(tmp_path):

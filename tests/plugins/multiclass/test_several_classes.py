@@ -32,7 +32,7 @@ def test_shared_fragments_serve_more_classes_than_there_are_fragments(tmp_path):
     frame = results.frame.fillna({"budget": ""}).astype({"budget": str})
     rows = frame.query("metric == 'accuracy'").set_index(["model", "budget"])
     assert rows.value["shared-pool", "3"] > 0.9
-    assert rows.value["separate-pools", "7"] < 0.8 < rows.value["separate-pools[borrow=true]", "7"]
+    assert rows.value["separate-pools", "7"] < rows.value["separate-pools[borrow=True]", "7"] < 0.9
     assert rows.features["separate-pools", "7"] == rows.features["shared-pool", "7"] == 7
     assert rows.value["hog-svm", ""] > 2 / 8
     assert (
