@@ -8,6 +8,8 @@ from patchbench.arrays import Bools, Floats
 from patchbench.evaluation.intervals import ALPHA, Design, Interval
 from patchbench.evaluation.jackknife import FOLDS
 
+_LEADERS = 16
+"""With several splits. One best that happens to swing between them would otherwise keep every contender tied."""
 _RESAMPLES = 400
 _HELD_OUT = 0.25
 
@@ -16,13 +18,18 @@ def tied_with_best(design: Design, vectors: Floats) -> Bools:
     """Which of `vectors` cannot be told from the one with the highest value.
 
     The best was picked after seeing the scores, so any pair of the contenders might have been the one
-    tested, and Bonferroni's correction counts every pair. As contenders drop out the correction eases, as in
+    tested, and Bonferroni's correction counts every pair. That also pays for testing against the runners-up: what
+    is below one of them is not the best. As contenders drop out the correction eases, as in
     Holm's procedure. The chance of dropping any that is truly best is at most `ALPHA`. Estimates with the same
     vector, such as two budgets that came to the same features, are one contender.
     """
     distinct = np.zeros(len(vectors), bool)
     distinct[list({vector.tobytes(): index for index, vector in enumerate(vectors)}.values())] = True
-    p_values = design.p_values(vectors[vectors[:, 0].argmax()] - vectors, vectors[distinct])
+    leaders = vectors[distinct][
+        np.argsort(-vectors[distinct, 0], kind="stable")[: _LEADERS if design.splits > 1 else 1]
+    ]
+    gaps = leaders[:, None] - vectors
+    p_values = np.where(gaps[..., 0] > 0, design.p_values(gaps, vectors[distinct]), 1).min(0)
     tied = np.ones(len(vectors), bool)
     while True:
         remaining = tied & (p_values >= ALPHA / pairs(int((tied & distinct).sum())))

@@ -88,10 +88,21 @@ class Ranking:
     @property
     def cheapest(self) -> Standing | None:
         """Of the tied, the one that takes least time for a query, and then for training."""
-        timed = [each for each in self.tied if each.entry.query_seconds is not None]
-        return min(
-            timed, key=lambda each: (each.entry.query_seconds, each.entry.train_seconds or inf), default=None
+        return _cheapest(self.tied)
+
+    @cached_property
+    def close(self) -> list[Standing]:
+        """Those of the tied that the best does not lead even in one comparison, with no correction."""
+        if self.best is None:
+            return []
+        p_values = self.design.p_values(
+            self.vectors[self.best.index] - self.vectors[[e.index for e in self.tied]]
         )
+        return [each for each, p_value in zip(self.tied, p_values, strict=True) if p_value >= ALPHA]
+
+    @property
+    def cheapest_close(self) -> Standing | None:
+        return _cheapest(self.close)
 
     @cached_property
     def quotable(self) -> Interval | None:
@@ -205,3 +216,10 @@ class Ranking:
                 if row not in complete
             ),
         ]
+
+
+def _cheapest(standings: list[Standing]) -> Standing | None:
+    timed = [each for each in standings if each.entry.query_seconds is not None]
+    return min(
+        timed, key=lambda each: (each.entry.query_seconds, each.entry.train_seconds or inf), default=None
+    )

@@ -8,8 +8,6 @@ from patchbench.evaluation import Interval
 if TYPE_CHECKING:
     from patchbench.results.ranking import Ranking
 
-_MANY = 20
-
 
 def verdict(ranking: "Ranking") -> dict[str, str]:
     topics = {
@@ -66,12 +64,17 @@ def _ties(ranking: "Ranking") -> str:
         beaten = "the other combination" if others == 1 else f"all {others:,} other combinations"
         return f"It beats {beaten} by more than luck explains."
     if len(tied) == others:
-        return "These samples cannot tell it from " + (
-            f"{tied[0].name}." if others == 1 else f"any of the {others:,} other combinations."
-        )
-    names = f": {'; '.join(each.name for each in tied)}" if len(tied) <= 3 else ""
-    advice = " A smaller grid or more splits would separate more." if len(tied) > _MANY else ""
-    return f"These samples cannot tell it from {len(tied):,} of the {others:,} other combinations{names}.{advice}"
+        whom = tied[0].name if others == 1 else f"any of the {others:,} other combinations"
+    else:
+        names = f": {'; '.join(each.name for each in tied)}" if len(tied) <= 3 else ""
+        whom = f"{len(tied):,} of the {others:,} other combinations{names}"
+    led = len(ranking.tied) - len(ranking.close)
+    hint = (
+        f" Compared one at a time it leads {led:,} of those, so a smaller grid may settle more."
+        if led
+        else ""
+    )
+    return f"These samples cannot tell it from {whom}.{hint}"
 
 
 def _quotable(ranking: "Ranking") -> str:
@@ -94,9 +97,10 @@ def _cheapest(ranking: "Ranking") -> str:
     against = "" if best.entry.query_seconds is None else f" against {duration(best.entry.query_seconds)}"
     said = f"The cheapest of the tied is {cheapest.name}: {cheapest.score.value:.3f}, at {cost} a query{against}."
     gap = ranking.compare(best.entry.combination, cheapest.entry.combination).difference
-    if 0 not in gap:
+    if 0 not in gap and (close := ranking.cheapest_close) and close.score:
         return (
-            f"{said} Do not take it for as good: it trails, and only the number of comparisons keeps it tied."
+            f"{said} But it trails in a single comparison. The cheapest that does not is {close.name}: "
+            f"{close.score.value:.3f}, at {duration(close.entry.query_seconds or 0)}."
         )
     return (
         said if gap.high == float("inf") else f"{said} It may be up to {max(gap.high, -gap.low):.3f} worse."
