@@ -109,10 +109,8 @@ def _announce_ranking(terminal: Terminal, board: Leaderboard, metric: str | None
     terminal.say(f"\n{board.title}", "bold")
     if rows:
         terminal.table(("rank", "combination", f"{ranking.metric.name} [95%]", "training", "query"), rows)
-        terminal.say(
-            f"  * The best, and those that cannot be told from it: {len(ranking.tied)} of {len(scored)}.",
-            "dim",
-        )
+        tied = f"{len(ranking.tied)} of {len(scored)}, or {len(ranking.close)} when compared one at a time"
+        terminal.say(f"  * The best, and those that cannot be told from it: {tied}.", "dim")
 
 
 def _announce_troubles(terminal: Terminal, run: Run) -> None:
