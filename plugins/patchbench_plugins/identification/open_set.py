@@ -38,13 +38,18 @@ class OpenSet:
         """The cut that is right most often if half the queries are strangers to a gallery of this many images.
 
         A stranger has that many chances to pass, which are taken as independent. So a larger gallery is stricter.
+        Refusing a match loses nothing where a mismatch would have outscored it.
         """
         values = np.unique(np.concatenate([self.matches, self.mismatches])).astype(float)
         cuts = np.append((values[:-1] + values[1:]) / 2, values[-1])
-        missed, refused = (
-            np.searchsorted(each, cuts, "right") / len(each) for each in (self.matches, self.mismatches)
-        )
-        return float(cuts[(refused**gallery - missed).argmax()])
+
+        def unbeaten(scores: Floats) -> Floats:
+            return np.asarray(
+                (np.searchsorted(self.mismatches, scores, "right") / len(self.mismatches)) ** gallery
+            )
+
+        lost = np.append(0, unbeaten(self.matches).cumsum())[np.searchsorted(self.matches, cuts, "right")]
+        return float(cuts[(unbeaten(cuts) - lost / len(self.matches)).argmax()])
 
     def extras(self, gallery: int) -> dict[str, Floats]:
         """For a `Prediction`, where the metric finds it."""

@@ -49,3 +49,10 @@ def test_the_learned_threshold_is_near_the_best_for_that_size_of_gallery(gallery
     rates = [rate(labels, scores, {"unknown_below": np.array([cut])}).values["open_set"] for cut in cuts]
     assert rates[0] > max(rates) - 0.02
     assert learned.threshold(300) > learned.threshold(5) + 0.5
+
+
+def test_a_useless_method_learns_to_answer_unknown():
+    rng, labels = np.random.default_rng(0), np.eye(80, dtype=np.int8)
+    learned = OpenSet.of(rng.normal(size=labels.size), [labels])
+    found = rate(labels, rng.normal(size=labels.shape), learned.extras(80))
+    assert found.values["open_set"] > 0.45

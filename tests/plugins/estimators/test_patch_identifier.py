@@ -30,15 +30,15 @@ def run(tmp_path_factory):
     strongest = patchbench.load_plugin("preset", "strongest").build()()["grid"][0]
     grid = [strongest | {"task": TASK}, paper | {"task": TASK, "classifier": ["logistic", "on-line"]}]
     out = tmp_path_factory.mktemp("identifier") / "run"
-    results = patchbench.run(grid=grid, dataset=DATA, splits=2, seed=5, jobs=1, out=out, quiet=True)
+    results = patchbench.run(grid=grid, dataset=DATA, splits=3, seed=5, jobs=1, out=out, quiet=True)
     assert results.failed == 0
     return results
 
 
 @pytest.fixture(scope="module")
 def parts(run):
-    """The images, identities and cameras of the second split. Those of training come in another order."""
-    samples, problem = open_dataset(DATA).samples, run.run.problems[1]
+    """The images, identities and cameras of the third split. Those of training come in another order."""
+    samples, problem = open_dataset(DATA).samples, run.run.problems[2]
 
     def part(indices):
         some = [samples[k] for k in indices]
@@ -52,7 +52,7 @@ def parts(run):
 
 @pytest.fixture(scope="module")
 def trained(run, parts):
-    return PatchIdentifier.from_run(run, "aligned", split=1).fit(*parts.train).enrol(*parts.gallery)
+    return PatchIdentifier.from_run(run, "aligned", split=2).fit(*parts.train).enrol(*parts.gallery)
 
 
 @pytest.fixture
@@ -64,8 +64,8 @@ def identifier(trained):
 def test_it_gives_the_scores_that_the_run_gave(run, parts, cell):
     # The run matched in other batches, which round otherwise, and gamma's iterative fit amplifies that.
     board, tolerance = run.run.leaderboard(), 0.02 if "gamma" in cell else 1e-4
-    stored = board.entries[board.index(cell)].cells[1].prediction()
-    identifier = PatchIdentifier.from_run(run.folder, cell, split=1).fit(*parts.train).enrol(*parts.gallery)
+    stored = board.entries[board.index(cell)].cells[2].prediction()
+    identifier = PatchIdentifier.from_run(run.folder, cell, split=2).fit(*parts.train).enrol(*parts.gallery)
     np.testing.assert_allclose(
         identifier.decision_function(parts.queries[0], "cam_a"), stored.scores, atol=tolerance
     )
@@ -82,7 +82,7 @@ def test_the_task_reports_the_rate_that_the_identifier_reaches(run, parts, ident
         .score([image], [name], "cam_a")
         for image, name in zip(images, names, strict=True)
     ]
-    reported = run.frame.query("model == 'aligned' and metric == 'open_set'").value.iloc[1]
+    reported = run.frame.query("model == 'aligned' and metric == 'open_set'").value.iloc[2]
     assert reported == pytest.approx((identifier.score(*parts.queries) + np.mean(strangers)) / 2)
     assert reported > 0.6
 
