@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from patchbench.errors import PluginError
 from patchbench.evaluation import IGNORED, Prediction
 from patchbench.registry.plugin import Choice
 from patchbench.stages import Stopwatch
+
+Blocks: TypeAlias = Sequence[tuple[slice | tuple[slice, ...], Callable[[], Evidence]]]
+"""Evidence to load a block at a time, each with the part of the scores that it fills."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,27 +56,30 @@ class Decider:
             raise PluginError("It has neither decision_function nor predict_proba, so it cannot rank.")
         return checked_scores(scores, (len(columns),))
 
+    def scores_in_blocks(self, blocks: Blocks, shape: tuple[int, ...]) -> Floats:
+        scores = np.full(shape, np.nan, np.float32)
+        for part, load in blocks:
+            scores[part] = self.scores(load()).reshape(scores[part].shape)
+        return scores
+
 
 def answer_cell(
     classifier: Choice,
     training: Evidence,
     labels: Ints,
-    tests: Sequence[tuple[slice | tuple[slice, ...], Callable[[], Evidence]]],
+    tests: Blocks,
     shape: tuple[int, ...],
     evidence_seconds: float,
     seed: int,
 ) -> Answer:
     """The last stage of a cell: fit the classifier, and score the test evidence a block at a time.
 
-    `shape` is that of the scores, with a row to a query, and each of `tests` says which part of them it fills.
-    `evidence_seconds` is one query's time up to here.
+    `shape` is that of the scores, with a row to a query. `evidence_seconds` is one query's time up to here.
     """
     with Stopwatch() as fitting:
         decider = Decider.fit(classifier, training, labels, seed)
     with Stopwatch() as scoring:
-        scores = np.full(shape, np.nan, np.float32)
-        for part, load in tests:
-            scores[part] = decider.scores(load()).reshape(scores[part].shape)
+        scores = decider.scores_in_blocks(tests, shape)
     query_seconds = evidence_seconds + scoring.seconds / len(scores)
     return Answer(
         Prediction(scores, decider.threshold), fitting.seconds, query_seconds, training.bits.shape[1]

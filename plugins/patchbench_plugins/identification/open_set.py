@@ -69,9 +69,7 @@ def answer_pairs(
     with Stopwatch() as fitting:
         decider, unknown = fit_decider(classifier, training, labels, seed)
     with Stopwatch() as scoring:
-        scores = np.full(shape, np.nan, np.float32)
-        for part, load in tests:
-            scores[part] = decider.scores(load()).reshape(scores[part].shape)
+        scores = decider.scores_in_blocks(tests, shape)
     prediction = Prediction(scores, decider.threshold, unknown.extras(shape[1]))
     return Answer(
         prediction, fitting.seconds, evidence_seconds + scoring.seconds / shape[0], training.bits.shape[1]
