@@ -14,7 +14,7 @@ def window_maxima(maps: Floats, height: int, width: int) -> Floats:
     """The maximum of each whole `height` × `width` window of ``(images, rows, columns)``, by its top left."""
     import cv2
 
-    count, rows, columns = maps.shape
+    rows, columns = maps.shape[1:]
     if (height, width) == (rows, columns):
         return np.asarray(maps.max(axis=(1, 2), keepdims=True))
     # The images are filtered as one tall strip. Windows that run from one into the next are cut off afterwards.
