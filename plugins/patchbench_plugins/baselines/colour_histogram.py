@@ -26,7 +26,9 @@ class ColourHistogram:
     power: float = 0.4
 
     def describe(self, images: Sequence[Pixels]) -> Floats:
-        return np.array([self._histogram(each if each.ndim == 3 else np.dstack([each] * 3)) for each in images])
+        return np.array(
+            [self._histogram(each if each.ndim == 3 else np.dstack([each] * 3)) for each in images]
+        )
 
     def compare(self, queries: Floats, gallery: Floats) -> Floats:
         return queries @ gallery.T
