@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 import patchbench
 from patchbench import Choice, DataError, Skip, UsageError, load_plugin
@@ -97,7 +98,8 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         known, dataset = np.unique(labels), open_dataset(unchecked)
         judged, built = self._judged(dataset, list(map(str, known))), task.build()
         try:
-            detectors = [self._detector(built, dataset, str(known[k])) for k in judged]
+            with threadpool_limits(1):  # As in a run's workers, whose scores these must equal.
+                detectors = [self._detector(built, dataset, str(known[k])) for k in judged]
         except Skip as reason:
             raise UsageError(str(reason)) from None
         self.classes_, self.judged_, self.detectors_ = known, judged, detectors

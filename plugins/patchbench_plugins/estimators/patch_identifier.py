@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
 
 from patchbench import DataError, Skip, UsageError, load_plugin
 from patchbench.arrays import Floats, Pixels
@@ -25,6 +27,8 @@ from patchbench_plugins.strongest import IDENTIFICATION
 
 _TASK = "car-identification"
 _GEOMETRY = ("size", "patch", "step", "radius")
+_one_thread = partial(ThreadpoolController().limit, limits=1)
+"""As in a run's workers. Several threads round otherwise, and learned metrics amplify that."""
 Column = Iterable[Any] | str | None
 
 
@@ -126,11 +130,12 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
             [pair_labels(dataset, block.queries, block.gallery) for block in blocks],
             self.seed,
         )
-        self.scorer_: BaselineScorer | PipelineScorer = (
-            PipelineScorer(self._setup(), self._budget(len(geometry.boxes)), geometry, lesson)
-            if self.baseline is None
-            else BaselineScorer(_plugin("baseline", self.baseline), lesson)
-        )
+        with _one_thread():
+            self.scorer_: BaselineScorer | PipelineScorer = (
+                PipelineScorer(self._setup(), self._budget(len(geometry.boxes)), geometry, lesson)
+                if self.baseline is None
+                else BaselineScorer(_plugin("baseline", self.baseline), lesson)
+            )
         self.size_, self.cameras_ = layout["size"], tuple(sorted(set(lesson.cameras) - {None}, key=str))
         return self.forget()
 
@@ -144,7 +149,8 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
             raise DataError(
                 f"{self.unknown!r} is the answer for a stranger, so it cannot be enrolled. Set unknown=."
             )
-        self.gallery_ += self.scorer_.enrol(pixels, seen_by)
+        with _one_thread():
+            self.gallery_ += self.scorer_.enrol(pixels, seen_by)
         self.identities_ += names
         return self
 
@@ -177,7 +183,10 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
         scores = np.empty((len(pixels), len(self.gallery_)), np.float32)
         for tile in tiles_of(Pairing(*map(np.arange, scores.shape)), self.scorer_.budget):
             rows, columns = tile.slices
-            scores[rows, columns] = self.scorer_.scores(pixels[rows], seen_by[rows], self.gallery_[columns])
+            with _one_thread():
+                scores[rows, columns] = self.scorer_.scores(
+                    pixels[rows], seen_by[rows], self.gallery_[columns]
+                )
         return scores
 
     def predict(self, images: Images, cameras: Column = None) -> Any:
