@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench headline
 
 demo: $(VENV)/.run
 	$(BIN)/patchbench run
@@ -18,6 +18,10 @@ lint: $(VENV)/.lint
 
 bench: $(VENV)/.bench
 	$(BIN)/pytest tests/benchmarks
+
+headline: $(VENV)/.run
+	$(BIN)/patchbench run --preset strongest --dataset vehicles --splits 20 --seed 2718 --budget 10,all
+	$(BIN)/patchbench run --preset strongest --dataset caltech101 --dataset horses --splits 5 --seed 2027
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -160,6 +160,12 @@ def installed() -> Catalogue:
     return Catalogue()
 
 
-def load_plugin(kind: str, wanted: Any) -> Choice:
-    """An installed plugin by name, such as ``dncc[sigma=2]``, or a function, a class or an instance."""
-    return installed().choose(kind, wanted)
+def load_plugin(kind: str, wanted: Any, task: str | None = None) -> Choice:
+    """An installed plugin by name, such as ``dncc[sigma=2]``, or a function, a class or an instance.
+
+    With `task`, it must be one that serves that task.
+    """
+    choice = installed().choose(kind, wanted, task)
+    if task and not choice.plugin.serves(task):
+        raise UsageError(f"The {choice} does not belong to {task}.")
+    return choice

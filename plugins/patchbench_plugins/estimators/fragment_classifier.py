@@ -9,8 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-import patchbench
-from patchbench import Choice, DataError, Skip, UsageError, load_plugin
+from patchbench import DataError, Skip, UsageError, load_plugin
 from patchbench.arrays import Floats
 from patchbench.contracts import Budget, Setup
 from patchbench.data import BACKGROUND, Dataset, Split, classes, open_dataset, read_images, sides, some
@@ -160,23 +159,14 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         plan = task.plan(dataset, label, Split(train, train[:0]), self.seed)
         images = read_images([dataset.samples[k] for k in train], plan.window.size)
         if self.baseline is not None:
-            return BaselineDetector.fit(plan, images, _plugin("baseline", self.baseline))
+            return BaselineDetector.fit(plan, images, load_plugin("baseline", self.baseline, _TASK))
         most = len(plan.candidates)
         if self.budget != "all" and not (
             isinstance(self.budget, int | np.integer) and 1 <= self.budget <= most
         ):
             raise UsageError(f"budget is 'all', or from 1 to the {most} candidates, not {self.budget!r}.")
         kinds = ("similarity", "model", "selector", "classifier")
-        similarity, model, selector, classifier = (_plugin(kind, getattr(self, kind)) for kind in kinds)
+        similarity, model, selector, classifier = (
+            load_plugin(kind, getattr(self, kind), _TASK) for kind in kinds
+        )
         return FragmentDetector.fit(plan, images, Setup(similarity, model, selector, classifier, self.budget))
-
-
-def _plugin(kind: str, wanted: Any) -> Choice:
-    choice = load_plugin(kind, wanted)
-    if choice.plugin.serves(_TASK):
-        return choice
-    # Other tasks have models of the same names, such as "semantic".
-    for plugin in patchbench.plugins_in("patchbench_plugins", skip=["estimators"]):
-        if (plugin.kind, plugin.name) == (kind, choice.plugin.name) and plugin.serves(_TASK):
-            return plugin.choose(**choice.parameters)
-    raise UsageError(f"The {choice} does not belong to {_TASK}.")

@@ -134,7 +134,7 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
             self.scorer_: BaselineScorer | PipelineScorer = (
                 PipelineScorer(self._setup(), self._budget(len(geometry.boxes)), geometry, lesson)
                 if self.baseline is None
-                else BaselineScorer(_plugin("baseline", self.baseline), lesson)
+                else BaselineScorer(load_plugin("baseline", self.baseline, _TASK), lesson)
             )
         self.size_, self.cameras_ = layout["size"], tuple(sorted(set(lesson.cameras) - {None}, key=str))
         return self.forget()
@@ -248,7 +248,9 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
 
     def _setup(self) -> Setup:
         kinds = ("similarity", "model", "selector", "classifier")
-        similarity, model, selector, classifier = (_plugin(kind, getattr(self, kind)) for kind in kinds)
+        similarity, model, selector, classifier = (
+            load_plugin(kind, getattr(self, kind), _TASK) for kind in kinds
+        )
         return Setup(similarity, model, selector, classifier, self.budget)
 
     def _budget(self, patches: int) -> int:
@@ -259,10 +261,3 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
                 f"budget is 'all', or from 1 to the {patches} patches of a query, not {self.budget!r}."
             )
         return int(self.budget)
-
-
-def _plugin(kind: str, wanted: Any) -> Any:
-    choice = load_plugin(kind, wanted)
-    if not choice.plugin.serves(_TASK):
-        raise UsageError(f"The {choice} does not belong to {_TASK}.")
-    return choice
