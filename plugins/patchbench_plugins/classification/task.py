@@ -76,6 +76,11 @@ class Window:
     step: int
     radius: int | Literal["everywhere"]
 
+    @property
+    def search_radius(self) -> int | None:
+        """`radius` as a matcher takes it: None is everywhere."""
+        return None if self.radius == "everywhere" else self.radius
+
 
 class FragmentStages:
     """Matching, selecting and refining, for every task that learns fragments. A subclass says from what."""
@@ -120,7 +125,6 @@ class ClassificationPlan(FragmentStages):
         super().__init__(task, seed)
         self.split = split
         self.window = window = task.window(dataset)
-        self.radius = None if window.radius == "everywhere" else window.radius
         self.settings = asdict(task) | asdict(window)
         self.images = ImageStages(dataset, window.size)
         members, unit = sides(dataset, label)[0].astype(np.int8), units(dataset)
@@ -188,7 +192,7 @@ class ClassificationPlan(FragmentStages):
             labels=self.labels,
             groups=self.groups,
             candidates=self.candidates,
-            radius=self.radius,
+            radius=self.window.search_radius,
         )
         return {"training": training, "matcher": pictures.matcher, "seed": self.seed}
 

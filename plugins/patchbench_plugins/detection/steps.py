@@ -57,7 +57,7 @@ def encode_examples(
         examples.labels,
         examples.groups,
         draw_candidates(members, window.size, window.sides, window.step, candidates, sources, rng),
-        None if window.radius == "everywhere" else window.radius,
+        window.search_radius,
     )
 
 

@@ -22,7 +22,7 @@ class FragmentDetector:
         """`images` are those of the plan's training split, at its working size."""
         matcher, task, seed = Matcher(setup.similarity).fitted(images), plan.task, plan.seed
         pictures = [matcher.encode(*each) for each in zip(images, plan.split.train.tolist(), strict=True)]
-        training = Training(pictures, plan.labels, plan.groups, plan.candidates, plan.radius)
+        training = Training(pictures, plan.labels, plan.groups, plan.candidates, plan.window.search_radius)
         fitted = steps.match_candidates(setup.model, training, matcher, seed)
         selection = steps.select_fragments(setup.selector, fitted, setup.budget, task.cap, task.epsilon, seed)
         refined = steps.refine_fragments(fitted, selection, training, matcher, seed)

@@ -90,7 +90,7 @@ class Pool(FragmentStages):
             labels=self.labels,
             groups=plan.groups,
             candidates=self.candidates,
-            radius=None if plan.window.radius == "everywhere" else plan.window.radius,
+            radius=plan.window.search_radius,
         )
         return {"training": training, "matcher": pictures.matcher, "seed": self.seed}
 
