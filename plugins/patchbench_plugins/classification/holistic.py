@@ -75,8 +75,7 @@ class Holistic:
         return self._evidence(np.array(best).T)
 
     def _evidence(self, scores: Floats) -> Evidence:
-        found = scores > self.thresholds
-        return Evidence(np.ascontiguousarray(scores), found, (found * self.weights).astype(np.float32))
+        return thresholded(scores, self.thresholds, self.weights)
 
     def exhibits(self) -> list[Exhibit]:
         crops, places = [], []
@@ -92,6 +91,12 @@ class Holistic:
             "is shown in the image that it was cut from, inside the region of interest that was learned for it."
         )
         return [Panels("Chosen fragments", caption, (tuple(crops), tuple(places)))]
+
+
+def thresholded(scores: Floats, thresholds: Floats, weights: Floats) -> Evidence:
+    """From ``(samples, features)``: a feature above its threshold is found, and votes with its weight."""
+    found = scores > thresholds
+    return Evidence(np.ascontiguousarray(scores), found, (found * weights).astype(np.float32))
 
 
 def log_likelihood_ratios(found: Floats, labels: Ints, sources: Ints) -> Floats:

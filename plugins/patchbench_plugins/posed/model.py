@@ -13,7 +13,7 @@ from patchbench.contracts import Evidence, Information, Training
 from patchbench.exhibits import Exhibit, Mark, Panel, Panels
 from patchbench.matching import Matcher, Picture
 from patchbench_plugins.classification.counts import best_thresholds, without_own_source
-from patchbench_plugins.classification.holistic import Holistic, log_likelihood_ratios
+from patchbench_plugins.classification.holistic import Holistic, log_likelihood_ratios, thresholded
 from patchbench_plugins.posed.poses import ZOOMS, other_poses
 
 _SHOWN = 10
@@ -51,10 +51,10 @@ class Posed:
         )
         self.thresholds, self.bits = best_thresholds(scores, labels, sources)
         self.weights = log_likelihood_ratios(scores > self.thresholds[:, None], labels, sources)
-        return self._evidence(scores.T)
+        return thresholded(scores.T, self.thresholds, self.weights)
 
     def evidence(self, pictures: Sequence[Picture], matcher: Matcher) -> Evidence:
-        return self._evidence(self._scores(pictures, matcher).T)
+        return thresholded(self._scores(pictures, matcher).T, self.thresholds, self.weights)
 
     def exhibits(self) -> list[Exhibit]:
         crops, places = [], []
@@ -79,7 +79,3 @@ class Posed:
             scores[:, len(block) :] -= self.cost
             best.append(scores.reshape(len(scores), -1, len(block)).max(axis=1))
         return np.hstack(best)
-
-    def _evidence(self, scores: Floats) -> Evidence:
-        found = scores > self.thresholds
-        return Evidence(np.ascontiguousarray(scores), found, (found * self.weights).astype(np.float32))
