@@ -64,6 +64,13 @@ class CountedInformation:
             boxes, scores, np.asarray(labels, np.int64), sources, np.ascontiguousarray(_packed(found).T)
         )
 
+    @classmethod
+    def at_best_thresholds(cls, candidates: Ints, scores: Floats, labels: Ints) -> "CountedInformation":
+        """For `candidates` ``(source, top, left, height, width)``, each at its most informative threshold."""
+        sources = candidates[:, 0]
+        thresholds, _ = best_thresholds(scores, labels, sources)
+        return cls.of(candidates[:, 1:], scores, thresholds, labels, sources)
+
     def alone(self) -> Floats:
         return self.given_set(())
 

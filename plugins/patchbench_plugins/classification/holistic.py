@@ -10,7 +10,7 @@ from patchbench.arrays import Floats, Ints
 from patchbench.contracts import Evidence, Training
 from patchbench.exhibits import Exhibit, Mark, Panel, Panels
 from patchbench.matching import Matcher, Picture
-from patchbench_plugins.classification.counts import CountedInformation, best_thresholds, without_own_source
+from patchbench_plugins.classification.counts import CountedInformation, without_own_source
 from patchbench_plugins.classification.regions import learn_region
 from patchbench_plugins.classification.scanning import window_counts, window_maxima
 
@@ -28,12 +28,9 @@ class Holistic:
     region: float = 0.5
 
     def fit(self, training: Training, matcher: Matcher, rng: np.random.Generator) -> CountedInformation:
-        candidates, sources = training.candidates, training.candidates[:, 0]
-        scores = matcher.best_matches(
-            training.pictures, candidates, training.pictures, training.radius
-        ).scores
-        thresholds, _ = best_thresholds(scores, training.labels, sources)
-        return CountedInformation.of(candidates[:, 1:], scores, thresholds, training.labels, sources)
+        pictures, candidates = training.pictures, training.candidates
+        scores = matcher.best_matches(pictures, candidates, pictures, training.radius).scores
+        return CountedInformation.at_best_thresholds(candidates, scores, training.labels)
 
     def refine(
         self, chosen: Ints, training: Training, matcher: Matcher, rng: np.random.Generator

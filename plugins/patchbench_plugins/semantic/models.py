@@ -35,8 +35,7 @@ class InContext(Retrieval):
         self.seen = Sightings.of(
             among_members(boxes, training), Matches(found.scores[:, own], found.positions[:, own])
         )
-        thresholds, _ = best_thresholds(found.scores, training.labels, boxes[:, 0])
-        return CountedInformation.of(boxes[:, 1:], found.scores, thresholds, training.labels, boxes[:, 0])
+        return CountedInformation.at_best_thresholds(boxes, found.scores, training.labels)
 
     def equivalences(self, chosen: Ints, members: Members) -> list[Equivalence]:
         """It can be asked once: the matches of all the candidates are too large to keep."""
