@@ -88,14 +88,15 @@ def equal_recall(truth: Truth, prediction: Prediction, anchor: Anchor = "centre"
 
     Leaving a scene out seldom moves this figure, as the next false detection steps in, so the jackknife would find
     far too little variance. Each scene therefore gets a value, and they average to the figure. They differ by the
-    scene's influence on the mean of recall and precision at that threshold.
+    scene's influence on the mean of recall and precision at that threshold, times √2: a miss and the false
+    detection that it lets in are one error, not two independent halves.
     """
     tally, counted = Tally.of(truth, prediction, anchor), truth.labels != IGNORED
     recall, boxes, objects = tally.equal_recall(), prediction.extras["boxes"], truth.extras["objects"]
     accepted = tally.accepts(prediction)
     hits = (accepted & (claimed(boxes, objects, anchor) >= 0)).sum(axis=1)
     excess = hits - recall * (accepted.sum(axis=1) + np.count_nonzero(objects[..., 3], axis=1)) / 2
-    return np.asarray(recall + (excess - excess[counted].mean()) * counted.sum() / tally.objects)
+    return np.asarray(recall + np.sqrt(2) * (excess - excess[counted].mean()) * counted.sum() / tally.objects)
 
 
 @patchbench.metric(title="Average precision of detections", reads="outcome")

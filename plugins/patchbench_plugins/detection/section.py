@@ -62,7 +62,7 @@ def _scenes(truth: Truth, prediction: Prediction) -> Iterator[Block]:
             Panel(int(truth.rows[row]), label, tuple(marks))
         )
     right.sort(key=lambda panel: -len(panel.marks))
-    for title, panels in (("Scenes with a mistake", wrong), ("Scenes without one", right)):
+    for title, panels in (("Scenes with a mistake", wrong), ("Scenes without a mistake", right)):
         if shown := panels[:_SCENES]:
             caption = f"{len(shown)} of {len(panels)}, at the threshold where recall equals precision."
             yield Panels(

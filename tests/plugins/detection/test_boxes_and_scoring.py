@@ -101,7 +101,7 @@ def test_two_misses_and_many_false_alarms_leave_a_fair_uncertainty():
     far = (200, 200, 40, 100)
     found = [[(9, *CAR), (5 - k / 200, *far)] for k in range(198)] + [[], []]
     (deviations,) = measured(*outcome([[CAR]] * 200, found)).deviations.values()
-    assert 0.004 < np.linalg.norm(deviations) < 0.008  # A binomial's is 0.007.
+    assert 0.006 < np.linalg.norm(deviations) < 0.008  # A binomial's is 0.007.
 
 
 def test_a_box_takes_the_nearest_free_object():

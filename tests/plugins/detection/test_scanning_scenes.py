@@ -112,7 +112,7 @@ def test_crops_train_a_detector_for_both_targets(tmp_path):
         (target, model) for target in ("single-scale", "multi-scale") for model in ("holistic", "hog-svm")
     }
     assert (rows.value >= 0.75).all()
-    assert "Scenes without one" in (tmp_path / "report.html").read_text()
+    assert "Scenes without a mistake" in (tmp_path / "report.html").read_text()
     boxes = results.run.problems[0].cells[0].prediction().extras["boxes"]
     single = results.run.problems[0].truths["single-scale"].labels == 1
     assert set(boxes[single, :, 3].round(2).ravel().tolist()) <= {0, 40}
