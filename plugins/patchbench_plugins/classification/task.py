@@ -146,7 +146,7 @@ class ClassificationPlan(FragmentStages):
             f"the class, and each was sought {reach}. The budget 'all' stops when a fragment adds less than "
             f"{task.epsilon:g} bits, or at {task.cap} fragments."
         )
-        self.pictures, self._tested = cache(self._pictures), cache(self._test)
+        self.pictures, self._tested = cache(self._pictures), cache(self._test_stages)
 
     def pipeline(self, setup: Setup) -> Pipeline:
         if setup.budget != "all" and setup.budget > len(self.candidates):
@@ -196,7 +196,7 @@ class ClassificationPlan(FragmentStages):
         )
         return {"training": training, "matcher": pictures.matcher, "seed": self.seed}
 
-    def _test(self, similarity: Choice, refined: Stage) -> tuple[list[tuple[slice, Any]], Stage]:
+    def _test_stages(self, similarity: Choice, refined: Stage) -> tuple[list[tuple[slice, Any]], Stage]:
         pictures, test = self.pictures(similarity), self.split.test
         shared: dict[str, Any] = {"blame": refined.blame, "refined": refined, "matcher": pictures.matcher}
         parts = (slice(first, first + _TEST_BLOCK) for first in range(0, len(test), _TEST_BLOCK))

@@ -39,7 +39,7 @@ class Geometry:
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class PairBlocks:
     """Blocks of pairs, for training or for testing, as arguments of stages."""
 
     blocks: list[Any]
@@ -168,13 +168,15 @@ class IdentificationPlan:
         gallery = self._enrolled(similarity, model) if enrols(model) else pictures
         return inline(Pairs, queries=pictures.take(pairs.queries), gallery=gallery.take(pairs.gallery))
 
-    def _training_side(self, similarity: Choice, model: Choice) -> Side:
+    def _training_side(self, similarity: Choice, model: Choice) -> PairBlocks:
         blocks = [self._pairs(similarity, block) for block in self.training]
-        return Side(blocks, self._tabled(similarity, model, self.training))
+        return PairBlocks(blocks, self._tabled(similarity, model, self.training))
 
-    def _test_side(self, similarity: Choice, model: Choice, tile: Tile) -> Side:
+    def _test_side(self, similarity: Choice, model: Choice, tile: Tile) -> PairBlocks:
         block = tile.of(self.test)
-        return Side([self._test_pairs(similarity, model, block)], self._tabled(similarity, model, [block]))
+        return PairBlocks(
+            [self._test_pairs(similarity, model, block)], self._tabled(similarity, model, [block])
+        )
 
     def _tabled(self, similarity: Choice, model: Choice, blocks: Sequence[Pairing]) -> Any:
         if enrols(model):
@@ -196,7 +198,7 @@ class IdentificationPlan:
             seed=self.seed,
         )
 
-    def _describe(self, similarity: Choice, model: Choice, side: Side, share: float) -> Stage:
+    def _describe(self, similarity: Choice, model: Choice, side: PairBlocks, share: float) -> Stage:
         fitted, matcher = self.fitted(similarity, model), self._matcher(similarity)
         return stage(
             steps.describe_queries,
@@ -218,7 +220,7 @@ class IdentificationPlan:
         }
         shared |= {"blame": model, "seed": self.seed}
 
-        def weigh(side: Side, share: float) -> Stage:
+        def weigh(side: PairBlocks, share: float) -> Stage:
             descriptions = self._described(similarity, model, side, share)
             return stage(
                 steps.weigh_pairs,

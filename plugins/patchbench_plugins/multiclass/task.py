@@ -45,7 +45,7 @@ class Multiclass(FragmentClassification):
         return ["all"]
 
     def split(self, dataset: Dataset, problem: str, rng: np.random.Generator) -> Split:
-        """Each class is split as if it were alone. A group that trains for any class tests for none."""
+        """Each class is split alone. A group that trains for one tests for none, unless the data says so."""
         labels, unit = class_numbers(dataset), units(dataset)
         trains, tests = [], []
         for number, name in enumerate(class_names(dataset)):
