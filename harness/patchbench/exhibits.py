@@ -85,3 +85,8 @@ class Panels:
 
 
 Exhibit: TypeAlias = Table | Curves | Heatmap | Panels
+
+
+def exhibits_of(model: object) -> list[Exhibit]:
+    """What a model's optional ``exhibits()`` returns."""
+    return list(getattr(model, "exhibits", list)())

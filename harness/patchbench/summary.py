@@ -22,7 +22,7 @@ def announce_problems(terminal: Terminal, problems: Sequence[PlannedProblem]) ->
             terminal.say(f"  {note}")
         for warning in dataset.warnings:
             terminal.say(f"  Warning: {warning}", "yellow")
-        own = [problem for problem in problems if problem.dataset is dataset and problem.plan]
+        own = [problem for problem in problems if problem.dataset is dataset]
         for line in dict.fromkeys(
             format_name(each.task.plugin.name, each.plan.settings) for each in own if each.plan
         ):

@@ -17,7 +17,7 @@ from patchbench.planning.splits import DEFAULT_SPLITS, draw_splits, restore_spli
 from patchbench.registry.catalogue import Catalogue
 from patchbench.registry.plugin import Choice
 from patchbench.results import AXES, read_splits
-from patchbench.stages import Stage, generator, stage
+from patchbench.stages import Stage, seed_of_split, stage
 
 DEMO = ("generated-cars", "lfw-faces")
 
@@ -151,9 +151,7 @@ class Planner:
         task, metrics = _build(choice, dataset), self._metrics[choice]
         try:
             splits = self._splits(choice, task, dataset, name)
-            seeds = (
-                int(generator(self._experiment.seed, "fit", n).integers(2**31)) for n in range(len(splits))
-            )
+            seeds = (seed_of_split(self._experiment.seed, number) for number in range(len(splits)))
             plans = [task.plan(dataset, name, split, seed) for split, seed in zip(splits, seeds, strict=True)]
         except Skip as skip:
             nobody = Split(np.empty(0, np.intp), np.empty(0, np.intp))

@@ -3,7 +3,7 @@
 from patchbench.stages.clock import Stopwatch
 from patchbench.stages.graph import Stage, inline, keyed, later, stage
 from patchbench.stages.pictures import ImageStages, PictureStages
-from patchbench.stages.seeds import generator
+from patchbench.stages.seeds import generator, seed_of_split
 
 __all__ = [
     "ImageStages",
@@ -14,5 +14,6 @@ __all__ = [
     "inline",
     "keyed",
     "later",
+    "seed_of_split",
     "stage",
 ]

@@ -24,3 +24,8 @@ def global_generators_seeded(seed: int) -> Iterator[None]:
     finally:
         random.setstate(python)
         np.random.set_state(numpy)  # noqa: NPY002
+
+
+def seed_of_split(seed: int, number: int) -> int:
+    """The seed that a task's plan is given for split `number` of a run with `seed`."""
+    return int(generator(seed, "fit", number).integers(2**31))

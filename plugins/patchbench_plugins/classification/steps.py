@@ -22,7 +22,7 @@ from patchbench.contracts import (
     select,
 )
 from patchbench.evaluation import Prediction
-from patchbench.exhibits import Exhibit
+from patchbench.exhibits import Exhibit, exhibits_of
 from patchbench.matching import Matcher, Picture
 from patchbench.stages import Stopwatch, generator
 
@@ -77,7 +77,7 @@ def time_images(refined: Refined, images: Sequence[Pixels], matcher: Matcher) ->
 
 
 def show_fragments(refined: Refined) -> list[Exhibit]:
-    return list(getattr(refined.model, "exhibits", list)())
+    return exhibits_of(refined.model)
 
 
 def fit_baseline(

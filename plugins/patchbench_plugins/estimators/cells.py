@@ -6,7 +6,7 @@ from typing import Any
 
 from patchbench import Results, UsageError
 from patchbench.results import AXES, Combination, Problem, Run
-from patchbench.stages import generator
+from patchbench.stages import seed_of_split
 
 Where = Results | str | os.PathLike[str]
 
@@ -50,5 +50,5 @@ def cell_of(
     problem, names = board.problems[split], entry.combination
     choices: dict[str, Any] = {axis: getattr(names, axis) for axis in AXES}
     choices["budget"] = int(names.budget) if names.budget.isdecimal() else names.budget
-    seed = int(generator(run.configuration["seed"], "fit", problem.number).integers(2**31))
+    seed = seed_of_split(run.configuration["seed"], problem.number)
     return RunCell(run, problem, {"baseline": names.model} if entry.baseline else choices, seed)

@@ -21,7 +21,7 @@ from patchbench.contracts import (
 )
 from patchbench.data import Pairing
 from patchbench.evaluation import Prediction
-from patchbench.exhibits import Exhibit
+from patchbench.exhibits import Exhibit, exhibits_of
 from patchbench.matching import Picture
 from patchbench.stages import Stopwatch, generator
 from patchbench_plugins.identification.open_set import OpenSet
@@ -113,7 +113,7 @@ def time_queries(
 
 
 def show_model(model: IdentificationModel) -> list[Exhibit]:
-    return list(getattr(model, "exhibits", list)())
+    return exhibits_of(model)
 
 
 def fit_baseline(

@@ -8,7 +8,7 @@ from patchbench import Choice
 from patchbench.arrays import Floats, Ints, Pixels
 from patchbench.contracts import Answer, checked_scores
 from patchbench.evaluation import Prediction
-from patchbench.exhibits import Exhibit
+from patchbench.exhibits import Exhibit, exhibits_of
 from patchbench.matching import Matcher, Picture
 from patchbench.stages import Stopwatch, generator
 from patchbench_plugins.parts.contract import PartBaseline, PartModel, PartTraining
@@ -60,7 +60,7 @@ def locate_by_baseline(
 
 
 def show_parts(model: PartModel) -> list[Exhibit]:
-    return list(getattr(model, "exhibits", list)())
+    return exhibits_of(model)
 
 
 def _points(corners: Floats, count: int, anchors: Floats) -> Floats:
