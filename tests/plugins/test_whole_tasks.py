@@ -51,7 +51,7 @@ def test_shuffled_labels_leave_both_tasks_at_chance(tmp_path):
 
 
 def test_identification_gives_the_same_scores_with_and_without_shared_tables(tmp_path, monkeypatch):
-    from patchbench_plugins.identification import blocks, plan
+    from patchbench_plugins.identification import blocks, pair_stages
 
     def scores(out):
         settings = {
@@ -66,8 +66,8 @@ def test_identification_gives_the_same_scores_with_and_without_shared_tables(tmp
         return results.run.problems[0].cells[0].prediction().scores
 
     shared = scores(tmp_path / "shared")
-    monkeypatch.setattr(plan, "_SHARED_TABLE", 0)
-    monkeypatch.setattr(plan, "_SPLIT_TABLE", 0)
+    monkeypatch.setattr(pair_stages, "_SHARED_TABLE", 0)
+    monkeypatch.setattr(pair_stages, "_SPLIT_TABLE", 0)
     monkeypatch.setattr(blocks, "_BLOCK", 500)
     monkeypatch.setattr(blocks, "_FEWEST_QUERIES", 10)
     np.testing.assert_allclose(scores(tmp_path / "blocks"), shared, atol=0.02)

@@ -61,7 +61,7 @@ def select(
     gains: dict[int, float] = {}
     for pick in islice(_picks(selector, information, rng), count):
         index, gain = pick if isinstance(pick, tuple) and len(pick) == 2 else (pick, np.nan)
-        if not isinstance(index, int | np.integer) or not 0 <= index < candidates:
+        if not isinstance(index, (int, np.integer)) or not 0 <= index < candidates:
             raise PluginError(f"It chose {index!r}, which is no index from 0 to {candidates - 1}.", selector)
         if index in gains:
             raise PluginError(f"It chose candidate {index} twice.", selector)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 import patchbench
 from patchbench.arrays import Bools, Floats, Ints
-from patchbench.contracts import BiPatches, Evidence, PairMatcher, Pairs
+from patchbench.contracts import BiPatches, Evidence, Information, PairMatcher, Pairs
 from patchbench.matching import Picture
 from patchbench_plugins.aligned.cohort import STRANGER, draw_cohort
 from patchbench_plugins.aligned.judge import Answering, Judge
@@ -19,7 +19,6 @@ from patchbench_plugins.aligned.regions import RegionMetric, region_statistics
 from patchbench_plugins.aligned.roster import CameraMeans, Roster, fingerprint
 from patchbench_plugins.aligned.sampling import Sampler
 from patchbench_plugins.aligned.search import Search
-from patchbench_plugins.identification.copula import CopulaInformation
 
 Scales = Annotated[tuple[Annotated[float, Field(ge=0.25, le=4)], ...], Field(min_length=1, max_length=16)]
 _MOST_MATCHES = 300
@@ -79,7 +78,7 @@ class Aligned:
         centred = statistics - np.array([means[camera] for camera in roster.cameras])
         metric = scatter.metric()
         probes = Probes.of(roster, matches, metric, search, boxes, rng)
-        self.separation, self.correlation, self.quantiles = probes.summary(boxes)
+        self.separation, self.copula, self.quantiles = probes.summary(boxes)
 
         def judge(without: int | None) -> Judge:
             kept = folds != without
@@ -105,15 +104,13 @@ class Aligned:
     def describe(self, query: Picture, matcher: PairMatcher) -> Floats:
         return self.judges[self._known(query)[1]].expected(query)[:, None]
 
-    def information(
-        self, description: Floats, matcher: PairMatcher, rng: np.random.Generator
-    ) -> CopulaInformation:
+    def information(self, description: Floats, matcher: PairMatcher, rng: np.random.Generator) -> Information:
         def scores(label: int, shares: Floats) -> Floats:
             quantiles = self.quantiles[label]
             return np.asarray(np.interp(shares, np.linspace(0, 1, len(quantiles)), quantiles))
 
         separations = self.separation * np.sqrt(description[:, 0])
-        return CopulaInformation(matcher.boxes, separations, self.correlation, scores, rng)
+        return self.copula.information(separations, scores, rng)
 
     def enrol(self, gallery: Sequence[Picture], matcher: PairMatcher) -> list[Picture]:
         return [

@@ -55,20 +55,15 @@ class Probes:
         gains = (self.match - self.mismatch.mean(axis=1))[rows]
         return Worth.of(self.looks[rows].reshape(-1, self.looks.shape[2]), gains.ravel())
 
-    def summary(self, boxes: Ints) -> tuple[float, Floats, Floats]:
-        """The separation of a patch of mean worth, the patches' correlation, and each class's quantiles."""
+    def summary(self, boxes: Ints) -> tuple[float, Copula, Floats]:
+        """The separation of a patch of mean worth, the patches' copula, and each class's quantiles."""
         from scipy.stats import rankdata
 
         classes = self.mismatch[:, 0], self.match
         deviation = np.sqrt((classes[0].var() + classes[1].var()) / 2) + 1e-9
         separation = max(float((classes[1].mean() - classes[0].mean()) / deviation), 0.01)
-        alike = np.zeros((len(boxes), 1))
         shares = np.concatenate(
             [(rankdata(each, axis=0)[:_COPULA_PAIRS] - 0.5) / len(each) for each in classes]
         )
-        correlation = Copula.fit(boxes, [(each, alike) for each in shares]).correlation(alike)
-        return (
-            separation,
-            correlation,
-            np.array([np.quantile(each, np.linspace(0, 1, 65)) for each in classes]),
-        )
+        quantiles = np.array([np.quantile(each, np.linspace(0, 1, 65)) for each in classes])
+        return separation, Copula.fit(boxes, shares), quantiles

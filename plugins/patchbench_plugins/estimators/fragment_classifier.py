@@ -1,32 +1,28 @@
 """`FragmentClassifier`: a cell of ``fragment-classification`` that labels images."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
-from patchbench import DataError, Skip, UsageError, load_plugin
+from patchbench import DataError, Skip, UsageError
 from patchbench.arrays import Floats
-from patchbench.contracts import Budget, Setup
+from patchbench.contracts import Budget
 from patchbench.data import BACKGROUND, Dataset, Split, classes, open_dataset, read_images, sides, some
-from patchbench.results import Combination
+from patchbench.results import Problem
 from patchbench_plugins.classification.task import FragmentClassification
-from patchbench_plugins.estimators.cells import Where, cell_of
+from patchbench_plugins.estimators.cell_estimator import CellEstimator, one_thread
 from patchbench_plugins.estimators.class_detector import BaselineDetector, FragmentDetector
-from patchbench_plugins.estimators.images import Images, dataset_of
+from patchbench_plugins.estimators.images import Images, Reader, dataset_of
 from patchbench_plugins.strongest import CLASSIFICATION
 
-_TASK = "fragment-classification"
-_SETTINGS = ("size", "sides", "step", "radius", "candidates", "sources", "cap", "epsilon")
 _BLOCK = 256
 """Images that are held at once while scoring."""
 
 
-class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class FragmentClassifier(ClassifierMixin, CellEstimator):  # type: ignore[misc]
     """Learns classes from fragments of their images, which are arrays or paths, of any size.
 
     The defaults are the pipeline of ``--preset strongest``. An axis takes whatever `patchbench.run` takes, and a
@@ -35,6 +31,9 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Of two labels, fragments are cut from `positive`: by default the one that is not ``background``, or else the
     greater. Of more, each is judged against ``background`` where that exists, and otherwise against the rest.
     """
+
+    _TASK = "fragment-classification"
+    _SETTINGS = ("size", "sides", "step", "radius", "candidates", "sources", "cap", "epsilon")
 
     def __init__(
         self,
@@ -62,32 +61,9 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.candidates, self.sources, self.cap, self.epsilon = candidates, sources, cap, epsilon
         self.positive, self.seed = positive, seed
 
-    @classmethod
-    def from_run(
-        cls,
-        run: Where,
-        cell: Combination | str | None = None,
-        *,
-        split: int = 0,
-        dataset: str | None = None,
-        target: str | None = None,
-        task: str = _TASK,
-    ) -> Self:
-        """An unfitted copy of a cell, by default of the best pipeline. `run` is a folder or `patchbench.Results`.
-
-        Fitted to the training images and groups of that split, its `score_samples` gives the run's scores.
-        """
-        found = cell_of(run, task, cell, split, dataset, target)
-        settings = {name: found.problem.settings[name] for name in _SETTINGS}
-        settings |= {name: tuple(settings[name]) for name in ("size", "sides")}
-        samples = next(each.samples for each in found.run.datasets if each.name == found.problem.dataset)
-        labels = {label.casefold() for label in samples["label"] if label is not None}
-        positive = found.problem.name if len(labels) == 2 and BACKGROUND not in labels else None
-        return cls(**found.choices, **settings, positive=positive, seed=found.seed)
-
     def fit(self, X: Images, y: Iterable[Any], groups: Iterable[Any] | None = None) -> Self:
         """Images of one of `groups` are alike, as of one person. `warnings_` has the data check's findings."""
-        task = load_plugin("task", _TASK).plugin.choose(**{name: getattr(self, name) for name in _SETTINGS})
+        task = self._task()
         labels = np.asarray(list(y))
         if labels.ndim != 1:
             raise DataError(f"y must hold one label for each image, but has the shape {labels.shape}.")
@@ -95,27 +71,24 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if unlabelled := [each.name for each in unchecked.samples if each.label is None]:
             raise DataError(f"Every training image needs a label, and {unlabelled[0]} has none.")
         known, dataset = np.unique(labels), open_dataset(unchecked)
-        judged, built = self._judged(dataset, list(map(str, known))), task.build()
+        judged = self._judged(dataset, list(map(str, known)))
         try:
-            with threadpool_limits(1):  # As in a run's workers, whose scores these must equal.
-                detectors = [self._detector(built, dataset, str(known[k])) for k in judged]
+            with one_thread():
+                detectors = [self._detector(task, dataset, str(known[k])) for k in judged]
         except Skip as reason:
             raise UsageError(str(reason)) from None
         self.classes_, self.judged_, self.detectors_ = known, judged, detectors
-        self.size_, self.warnings_ = built.window(dataset).size, dataset.warnings
-        self.depth_ = max(each.depth or 0 for each in dataset.samples) or None
+        self.size_, self.warnings_ = task.window(dataset).size, dataset.warnings
+        self.reader_ = Reader.of(dataset, self.size_)
         return self
 
     def score_samples(self, X: Images) -> Floats:
         """The run's scores: of the positive class or, with more than two labels, of each but the background."""
         check_is_fitted(self)
-        # Training's scale is kept, or a dark 16-bit image would be brightened for being dark.
-        samples = [
-            each if np.asarray(each.source).dtype.kind == "f" else replace(each, depth=self.depth_)
-            for each in dataset_of(X).samples
-        ]
-        blocks = (read_images(samples[k : k + _BLOCK], self.size_) for k in range(0, len(samples), _BLOCK))
-        scores = np.hstack([[each.scores(block) for each in self.detectors_] for block in blocks])
+        samples = dataset_of(X).samples
+        blocks = (self.reader_(samples[k : k + _BLOCK]) for k in range(0, len(samples), _BLOCK))
+        with one_thread():
+            scores = np.hstack([[each.scores(block) for each in self.detectors_] for block in blocks])
         return np.asarray(scores[0] if len(self.classes_) == 2 else scores.T)
 
     def decision_function(self, X: Images) -> Floats:
@@ -159,14 +132,10 @@ class FragmentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         plan = task.plan(dataset, label, Split(train, train[:0]), self.seed)
         images = read_images([dataset.samples[k] for k in train], plan.window.size)
         if self.baseline is not None:
-            return BaselineDetector.fit(plan, images, load_plugin("baseline", self.baseline, _TASK))
-        most = len(plan.candidates)
-        if self.budget != "all" and not (
-            isinstance(self.budget, int | np.integer) and 1 <= self.budget <= most
-        ):
-            raise UsageError(f"budget is 'all', or from 1 to the {most} candidates, not {self.budget!r}.")
-        kinds = ("similarity", "model", "selector", "classifier")
-        similarity, model, selector, classifier = (
-            load_plugin(kind, getattr(self, kind), _TASK) for kind in kinds
-        )
-        return FragmentDetector.fit(plan, images, Setup(similarity, model, selector, classifier, self.budget))
+            return BaselineDetector.fit(plan, images, self._choice("baseline"))
+        return FragmentDetector.fit(plan, images, self._setup(len(plan.candidates), "candidates"))
+
+    @staticmethod
+    def _implied(problem: Problem, samples: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+        labels = {label.casefold() for label in samples["label"] if label is not None}
+        return {"positive": problem.name if len(labels) == 2 and BACKGROUND not in labels else None}

@@ -1,17 +1,37 @@
 """Images as users hand them to an estimator: a list of arrays or of paths."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from patchbench import UsageError
-from patchbench.data import Dataset
+from patchbench.arrays import Pixels
+from patchbench.data import Dataset, Sample, read_images
 
 Images = Iterable[Any]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads new images at the size and the bit depth of training, or a dark 16-bit one would be brightened."""
+
+    size: tuple[int, int]
+    depth: int | None
+
+    @classmethod
+    def of(cls, training: Dataset, size: tuple[int, int]) -> "Reader":
+        return cls(size, max(each.depth or 0 for each in training.samples) or None)
+
+    def __call__(self, samples: Sequence[Sample]) -> list[Pixels]:
+        alike = (
+            each if np.asarray(each.source).dtype.kind == "f" else replace(each, depth=self.depth)
+            for each in samples
+        )
+        return read_images(alike, self.size)
 
 
 def dataset_of(images: Images, **columns: Any) -> Dataset:

@@ -1,35 +1,26 @@
 """`PatchIdentifier`: a cell of ``car-identification`` that enrols a gallery and answers queries."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 
-from patchbench import DataError, Skip, UsageError, load_plugin
+from patchbench import DataError, Skip, UsageError
 from patchbench.arrays import Floats, Pixels
-from patchbench.contracts import Budget, Pairs, Setup
-from patchbench.data import Pairing, open_dataset, pair_labels, read_images
-from patchbench.results import Combination
-from patchbench.stages import generator
-from patchbench_plugins.estimators.cells import Where, cell_of
+from patchbench.contracts import Budget
+from patchbench.data import Pairing, open_dataset, read_images
+from patchbench.results import Problem
+from patchbench_plugins.estimators.cell_estimator import CellEstimator, one_thread
 from patchbench_plugins.estimators.explanation import Explanation
-from patchbench_plugins.estimators.images import Images, dataset_of
-from patchbench_plugins.estimators.pair_scorers import BaselineScorer, Cameras, Lesson, PipelineScorer
+from patchbench_plugins.estimators.images import Images, Reader, dataset_of
+from patchbench_plugins.estimators.pair_scorers import BaselineScorer, Cameras, PipelineScorer
 from patchbench_plugins.identification.blocks import tiles_of
-from patchbench_plugins.identification.enrolling import found_by
-from patchbench_plugins.identification.pairs import training_blocks
+from patchbench_plugins.identification.pairs import Lesson
 from patchbench_plugins.strongest import IDENTIFICATION
 
-_TASK = "car-identification"
-_GEOMETRY = ("size", "patch", "step", "radius")
-_one_thread = partial(ThreadpoolController().limit, limits=1)
-"""As in a run's workers. Several threads round otherwise, and learned metrics amplify that."""
-Column = Iterable[Any] | str | None
+Column = Iterable[Any] | str | int | None
 
 
 @dataclass(frozen=True)
@@ -43,7 +34,7 @@ class Candidate:
     """Whether the score passes the threshold."""
 
 
-class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
+class PatchIdentifier(CellEstimator):
     """Learns what tells objects of one kind apart, then recognises others of that kind from one image each.
 
     The defaults are the pipeline of ``--preset strongest``. An axis takes whatever `patchbench.run` takes, and a
@@ -52,6 +43,9 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
 
     Images are arrays or paths, of any size. `cameras` has a name for each image, or is one name for all.
     """
+
+    _TASK = "car-identification"
+    _SETTINGS = ("size", "patch", "step", "radius")
 
     def __init__(
         self,
@@ -76,90 +70,54 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
         self.size, self.patch, self.step, self.radius = size, patch, step, radius
         self.query_camera, self.threshold, self.unknown, self.seed = query_camera, threshold, unknown, seed
 
-    @classmethod
-    def from_run(
-        cls,
-        run: Where,
-        cell: Combination | str | None = None,
-        *,
-        split: int = 0,
-        dataset: str | None = None,
-        task: str = _TASK,
-    ) -> Self:
-        """An unfitted copy of a cell, by default of the best pipeline. `run` is a folder or `patchbench.Results`.
-
-        Fitted to the training images of that split, it gives the scores that the run gave.
-        """
-        found = cell_of(run, task, cell, split, dataset)
-        settings = found.problem.settings
-        if settings.get("rectify"):
-            raise UsageError(
-                f"The run has rectify={settings['rectify']}, which needs landmarks or calibrations that a list of "
-                "images lacks. Rectify the images first, and run on those."
-            )
-        geometry = {name: settings[name] for name in _GEOMETRY}
-        geometry["size"] = tuple(geometry["size"])
-        samples = next(each.samples for each in found.run.datasets if each.name == found.problem.dataset)
-        cameras, asking = samples["camera"], found.problem.truths["all"].rows
-        asked = {cameras[k] for k in asking}
-        camera = asked.pop() if len(asked) == 1 and len(set(cameras)) > 1 else None
-        return cls(**found.choices, **geometry, query_camera=camera, seed=found.seed)
-
     def fit(self, images: Images, identities: Iterable[Any], cameras: Iterable[Any] | None = None) -> Self:
         """Learn from several images of each of some identities, which need not be those to recognise later."""
-        task = (
-            load_plugin("task", _TASK)
-            .plugin.choose(**{name: getattr(self, name) for name in _GEOMETRY})
-            .build()
-        )
-        options = {"duplicates": "exact"} | ({"query_camera": self.query_camera} if self.query_camera else {})
+        task, options = self._task(), {"duplicates": "exact"}
+        if self.query_camera is not None:
+            options["query_camera"] = str(self.query_camera)
         dataset = open_dataset(dataset_of(images, identities=identities, cameras=cameras), options=options)
         samples = dataset.samples
         if nameless := [each.name for each in samples if each.identity is None]:
             raise DataError(f"Every training image needs an identity, and {nameless[0]} has none.")
         try:
-            blocks = training_blocks(dataset, np.arange(len(samples)), generator(self.seed, "pairs"))
+            lesson = Lesson.of(dataset, np.arange(len(samples)), self.seed)
         except Skip as reason:
             raise DataError(f"There are {reason}. Give at least two identities, each seen twice.") from None
         layout, geometry = task.layout(dataset)
-        lesson = Lesson(
-            read_images(samples, layout["size"]),
-            np.unique([str(each.identity) for each in samples], return_inverse=True)[1],
-            [each.camera for each in samples],
-            blocks,
-            [pair_labels(dataset, block.queries, block.gallery) for block in blocks],
-            self.seed,
-        )
-        with _one_thread():
+        pixels = read_images(samples, layout["size"])
+        with one_thread():
             self.scorer_: BaselineScorer | PipelineScorer = (
-                PipelineScorer(self._setup(), self._budget(len(geometry.boxes)), geometry, lesson)
+                PipelineScorer(
+                    self._setup(len(geometry.boxes), "patches of a query"), geometry, pixels, lesson
+                )
                 if self.baseline is None
-                else BaselineScorer(load_plugin("baseline", self.baseline, _TASK), lesson)
+                else BaselineScorer(self._choice("baseline"), pixels, lesson)
             )
-        self.size_, self.cameras_ = layout["size"], tuple(sorted(set(lesson.cameras) - {None}, key=str))
+        self.size_, self.cameras_ = layout["size"], dataset.cameras
+        self.reader_ = Reader.of(dataset, self.size_)
         return self.forget()
 
-    def enrol(self, images: Images, identities: Iterable[Any], cameras: Column = None) -> Self:
+    def enrol(self, images: Images, identities: Column, cameras: Column = None) -> Self:
         """Add images to the gallery. An identity may have several, now or later."""
         pixels, seen_by = self._read(images, cameras)
-        names = [identities] if isinstance(identities, str) else list(identities)
+        names = _listed(identities)
         if len(names) != len(pixels):
             raise DataError(f"There are {len(pixels)} images to enrol, but {len(names)} identities.")
         if self.unknown in names:
             raise DataError(
                 f"{self.unknown!r} is the answer for a stranger, so it cannot be enrolled. Set unknown=."
             )
-        with _one_thread():
+        with one_thread():
             self.gallery_ += self.scorer_.enrol(pixels, seen_by)
         self.identities_ += names
         return self
 
-    def forget(self, identities: Iterable[Any] | None = None) -> Self:
+    def forget(self, identities: Column = None) -> Self:
         """Take these identities out of the gallery, or all of them."""
         check_is_fitted(self, "scorer_")
         kept = []
         if identities is not None:
-            gone = {identities} if isinstance(identities, str) else set(identities)
+            gone = set(_listed(identities))
             if strangers := gone - set(self.identities_):
                 raise UsageError(f"{strangers.pop()!r} is not enrolled.")
             kept = [each for each in zip(self.gallery_, self.identities_, strict=True) if each[1] not in gone]
@@ -183,7 +141,7 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
         scores = np.empty((len(pixels), len(self.gallery_)), np.float32)
         for tile in tiles_of(Pairing(*map(np.arange, scores.shape)), self.scorer_.budget):
             rows, columns = tile.slices
-            with _one_thread():
+            with one_thread():
                 scores[rows, columns] = self.scorer_.scores(
                     pixels[rows], seen_by[rows], self.gallery_[columns]
                 )
@@ -205,9 +163,9 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
             raise DataError(f"There are {len(answers)} queries, but {len(truths)} identities.")
         return float(np.mean([answer == truth for answer, truth in zip(answers, truths, strict=True)]))
 
-    def rank(self, image: Any, camera: str | None = None) -> list[Candidate]:
+    def rank(self, image: Any, camera: str | int | None = None) -> list[Candidate]:
         """Every enrolled identity for one query, best first."""
-        scores, threshold = self.decision_function([image], camera and [camera])[0].tolist(), self.threshold_
+        scores, threshold = self.decision_function([image], [camera])[0].tolist(), self.threshold_
         best: dict[Any, Candidate] = {}
         for k in np.argsort(np.negative(scores), kind="stable").tolist():
             best.setdefault(
@@ -215,7 +173,7 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
             )
         return list(best.values())
 
-    def explain(self, image: Any, identity: Any = None, camera: str | None = None) -> Explanation:
+    def explain(self, image: Any, identity: Any = None, camera: str | int | None = None) -> Explanation:
         """The patches that decided for or against an identity, by default the first in rank."""
         ranked, scorer = self.rank(image, camera), self.scorer_
         if not isinstance(scorer, PipelineScorer):
@@ -225,39 +183,34 @@ class PatchIdentifier(BaseEstimator):  # type: ignore[misc]
         candidate = next((each for each in ranked if identity is None or each.identity == identity), None)
         if candidate is None:
             raise UsageError(f"{identity!r} is not enrolled.")
-        pairs = Pairs(
-            scorer.encode(*self._read([image], camera and [camera])), [self.gallery_[candidate.image]]
-        )
-        weighed = scorer.weigh(pairs)
-        votes, others = np.split(weighed.evidence.votes[0], [scorer.budget])
-        order, boxes = np.argsort(-np.abs(votes), kind="stable"), scorer.matcher.boxes[weighed.patches[0]]
-        offsets = found_by(scorer.model, pairs, weighed.patches, scorer.matcher).offsets[0, 0]
-        found = boxes + np.pad(offsets, ((0, 0), (0, 2)))
-        pixels = pairs.queries[0].pixels, pairs.gallery[0].pixels
-        return Explanation(
-            candidate.identity, candidate.score, *pixels, boxes[order], found[order], votes[order], others
+        (pixels,), (seen_by,) = self._read([image], [camera])
+        return scorer.explain(
+            pixels, seen_by, self.gallery_[candidate.image], candidate.identity, candidate.score
         )
 
     def _read(self, images: Images, cameras: Column) -> tuple[list[Pixels], Cameras]:
         check_is_fitted(self, "scorer_")
-        each_own = not isinstance(cameras, str)
-        samples = dataset_of(images, cameras=cameras if each_own else None).samples
-        return read_images(samples, self.size_), [
-            each.camera if each_own else str(cameras) for each in samples
-        ]
+        if _is_one(cameras):
+            pixels = self.reader_(dataset_of(images).samples)
+            return pixels, [None if cameras is None else str(cameras)] * len(pixels)
+        samples = dataset_of(images, cameras=cameras).samples
+        return self.reader_(samples), [each.camera for each in samples]
 
-    def _setup(self) -> Setup:
-        kinds = ("similarity", "model", "selector", "classifier")
-        similarity, model, selector, classifier = (
-            load_plugin(kind, getattr(self, kind), _TASK) for kind in kinds
-        )
-        return Setup(similarity, model, selector, classifier, self.budget)
-
-    def _budget(self, patches: int) -> int:
-        if self.budget == "all":
-            return patches
-        if not isinstance(self.budget, int | np.integer) or not 1 <= self.budget <= patches:
+    @staticmethod
+    def _implied(problem: Problem, samples: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+        if how := problem.settings.get("rectify"):
             raise UsageError(
-                f"budget is 'all', or from 1 to the {patches} patches of a query, not {self.budget!r}."
+                f"The run has rectify={how}, which needs landmarks or calibrations that a list of images lacks. "
+                "Rectify the images first, and run on those."
             )
-        return int(self.budget)
+        cameras = samples["camera"]
+        asked = {cameras[k] for k in problem.truths["all"].rows}
+        return {"query_camera": asked.pop() if len(asked) == 1 and len(set(cameras)) > 1 else None}
+
+
+def _is_one(names: Any) -> bool:
+    return isinstance(names, str) or not np.iterable(names)
+
+
+def _listed(names: Any) -> list[Any]:
+    return [names] if _is_one(names) else list(names)

@@ -8,19 +8,22 @@ regression on the set. A candidate with e < 0 would help only by cancelling the 
 votes cannot do, so it counts as adding nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 
 from patchbench.arrays import Floats, Ints
+from patchbench.contracts import Information
 
 _MOST_SHARED = 0.98
 """Some of each patch's variance is always its own, which keeps R invertible."""
-_DRAWS = 250
 _FITTED_PATCHES = 128
 """The most whose pairs enter the fit, which keeps its cost the same on a dense grid."""
+Quantiles: TypeAlias = Callable[[int, Floats], Floats]
+"""From a class and ``(samples, patches)`` cumulative probabilities to responses."""
 
 
 def mutual_information(mismatch: Floats, match: Floats) -> Floats:
@@ -32,17 +35,18 @@ def mutual_information(mismatch: Floats, match: Floats) -> Floats:
 
 
 def separation_of(bits: Floats) -> Floats:
-    squares, log_left = _table()
+    squares, log_left = entropy_table()
     return np.asarray(np.sqrt(np.interp(-np.log(np.maximum(1 - bits, 1e-9)), -log_left, squares)))
 
 
-def entropy_left(squared_separation: Floats | float) -> Floats:
+def entropy_left(squared_separation: Floats) -> Floats:
     """H(C | x) in bits, where x is a unit Gaussian whose mean moves by the separation with the class."""
-    return np.asarray(np.exp(np.interp(squared_separation, *_table())))
+    return np.asarray(np.exp(np.interp(squared_separation, *entropy_table())))
 
 
 @cache
-def _table() -> tuple[Floats, Floats]:
+def entropy_table() -> tuple[Floats, Floats]:
+    """The squares of evenly spaced separations, and the logarithm of `entropy_left` at each."""
     squares = np.linspace(0, 15, 301) ** 2
     noise = np.linspace(-12, 12, 241)
     log_odds = squares[:, None] / 2 + np.sqrt(squares)[:, None] * noise
@@ -52,43 +56,63 @@ def _table() -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True, eq=False)
 class Copula:
-    """R as a non-negative sum of kernels, which makes it a correlation matrix for any query."""
+    """R as a non-negative sum of kernels, which makes it a correlation matrix for any query.
 
-    weights: Floats
-    nearness: Floats
-    """``(kernels, patches, patches)``: those that are the same for every query."""
+    A query's **looks** are ``(patches, any)`` standardised features, and the **likeness** of two patches is
+    exp(−the mean squared difference of their looks). Without looks, all patches are alike.
+    """
+
+    boxes: Ints
+    terms: Floats
+    """``(2, patches, patches)``: off its diagonal, R is the first plus the likeness times the second."""
 
     @classmethod
-    def fit(cls, boxes: Ints, samples: Sequence[tuple[Floats, Floats]]) -> "Copula":
-        """Each sample is a pair's ``(patches,)`` cumulative probabilities of d, and its query's `looks`."""
+    def of(cls, boxes: Ints, weights: Floats) -> "Copula":
+        """The `weights` are those of the four kernels of nearness, of likeness, and of likeness times overlap."""
+        nearness = _nearness(boxes)
+        by_likeness = weights[4] + weights[5] * nearness[0]
+        return cls(boxes, np.array([np.tensordot(weights[:4], nearness, 1), by_likeness]))
+
+    @classmethod
+    def fit(cls, boxes: Ints, shares: Floats, looks: Floats | None = None) -> "Copula":
+        """`shares` is ``(pairs, patches)`` cumulative probabilities of d. `looks` has those of each query."""
         from scipy.optimize import nnls
         from scipy.special import ndtri
 
-        boxes = np.asarray(boxes)
-        nearness = _nearness(boxes)
         some = np.unique(np.linspace(0, len(boxes) - 1, _FITTED_PATCHES).astype(int))
-        near, upper = nearness[:, some[:, None], some], np.triu_indices(len(some), 1)
-        count = len(nearness) + 2
-        gram, moments = 1e-6 * np.eye(count), np.zeros(count)
-        for shares, looks in samples:
-            normal = ndtri(shares[some].clip(1e-3, 1 - 1e-3))
-            kernels = _kernels(near, looks[some])[:, *upper]
+        first, second = np.triu_indices(len(some), 1)
+        nearness = _nearness(boxes[some])[:, first, second]
+        kernels = np.concatenate([nearness, np.ones((1, len(first))), nearness[:1]])
+        gram, moments = 1e-6 * np.eye(len(kernels)), np.zeros(len(kernels))
+        for pair, normal in enumerate(ndtri(shares[:, some].clip(1e-3, 1 - 1e-3))):
+            if looks is not None:
+                kernels[4] = _likeness(looks[pair, some])
+                kernels[5] = kernels[4] * nearness[0]
             gram += kernels @ kernels.T
-            moments += kernels @ np.outer(normal, normal)[upper]
+            moments += kernels @ (normal[first] * normal[second])
         root = np.linalg.cholesky(gram)
         weights = nnls(root.T, np.linalg.solve(root, moments))[0]
-        return cls(weights * min(1, _MOST_SHARED / max(weights.sum(), 1e-9)), nearness)
+        return cls.of(boxes, weights * min(1, _MOST_SHARED / max(weights.sum(), 1e-9)))
 
     def correlation(self, looks: Floats) -> Floats:
-        """`looks` is ``(patches, any)``: standardised features by which patches are alike."""
-        *fixed, alone, overlapping = self.weights
-        correlation = np.tensordot(fixed, self.nearness, 1)
-        correlation += _likeness(looks) * (alone + overlapping * self.nearness[0])
+        from scipy.spatial.distance import squareform
+
+        correlation: Floats = self.terms[0] + squareform(_likeness(looks)) * self.terms[1]
         np.fill_diagonal(correlation, 1)
         return correlation
 
+    def information(
+        self, separations: Floats, quantiles: Quantiles, rng: np.random.Generator, looks: Floats | None = None
+    ) -> Information:
+        """For the patches of one query."""
+        from patchbench_plugins.identification._conditioning import CopulaInformation
+
+        looks = np.zeros((len(separations), 1)) if looks is None else looks
+        return CopulaInformation(self, separations, looks, quantiles, rng.integers(2**63))
+
 
 def _nearness(boxes: Ints) -> Floats:
+    """``(4, patches, patches)``: overlap, two decays with distance, and a constant."""
     corners, sides = boxes[:, :2], boxes[:, 2:]
     shared = np.minimum((corners + sides)[:, None], corners + sides) - np.maximum(corners[:, None], corners)
     area = sides.prod(axis=1)
@@ -99,69 +123,7 @@ def _nearness(boxes: Ints) -> Floats:
 
 
 def _likeness(looks: Floats) -> Floats:
-    lengths = (looks**2).sum(axis=1)
-    return np.asarray(np.exp((2 * looks @ looks.T - lengths - lengths[:, None]) / looks.shape[1]))
+    """Of every two patches, in the order of `numpy.triu_indices`."""
+    from scipy.spatial.distance import pdist
 
-
-def _kernels(nearness: Floats, looks: Floats) -> Floats:
-    alike = _likeness(looks)
-    return np.concatenate([nearness, [alike, alike * nearness[0]]])
-
-
-class CopulaInformation:
-    """`patchbench.contracts.Information` for the patches of one query.
-
-    ``quantiles(label, shares)`` turns ``(samples, patches)`` cumulative probabilities into responses.
-    """
-
-    def __init__(
-        self,
-        boxes: Ints,
-        separations: Floats,
-        correlation: Floats,
-        quantiles: Callable[[int, Floats], Floats],
-        rng: np.random.Generator,
-    ) -> None:
-        self.boxes = boxes
-        self._separations, self._correlation, self._quantiles = separations, correlation, quantiles
-        self._seed = rng.integers(2**63)
-        self._factor = np.empty_like(correlation)
-        self._restart()
-
-    def alone(self) -> Floats:
-        return 1 - entropy_left(self._separations**2)
-
-    def given(self, other: int) -> Floats:
-        rho, known = self._correlation[other], self._separations[other]
-        return _gains(known**2, self._separations - rho * known, 1 - rho**2)
-
-    def given_set(self, others: Sequence[int]) -> Floats:
-        # A greedy selector asks about one more patch each time, which is one more row of a Cholesky factor.
-        if list(others[: len(self._conditions)]) != self._conditions:
-            self._restart()
-        for other in others[len(self._conditions) :]:
-            done = self._factor[: len(self._conditions)]
-            deviation = np.sqrt(max(self._variance[other], 1e-9))
-            row = self._factor[len(done)] = (self._correlation[other] - done[:, other] @ done) / deviation
-            step = self._excess[other] / deviation
-            self._known += step**2
-            self._excess -= step * row
-            self._variance -= row**2
-            self._conditions.append(other)
-        return _gains(self._known, self._excess, self._variance)
-
-    def rows(self) -> tuple[Floats, Ints]:
-        from scipy.special import ndtr
-
-        noise = np.random.default_rng(self._seed).standard_normal((2, _DRAWS, len(self.boxes)))
-        shares = ndtr(noise @ np.linalg.cholesky(self._correlation).T)
-        return np.concatenate([self._quantiles(c, shares[c]) for c in (0, 1)]), np.repeat([0, 1], _DRAWS)
-
-    def _restart(self) -> None:
-        self._conditions: list[int] = []
-        self._known, self._excess, self._variance = 0.0, self._separations.copy(), np.ones(len(self.boxes))
-
-
-def _gains(known: float, excess: Floats, variance: Floats) -> Floats:
-    added = np.maximum(excess, 0) ** 2 / np.maximum(variance, 1e-9)
-    return entropy_left(known) - entropy_left(known + added)
+    return np.asarray(np.exp(pdist(looks, "sqeuclidean") / -looks.shape[1]))

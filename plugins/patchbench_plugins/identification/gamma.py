@@ -8,16 +8,11 @@ from pydantic import PositiveFloat, PositiveInt
 
 import patchbench
 from patchbench.arrays import Floats, Ints, Pixels
-from patchbench.contracts import Evidence, PairMatcher, Pairs
+from patchbench.contracts import Evidence, Information, PairMatcher, Pairs
 from patchbench.exhibits import Exhibit
 from patchbench.matching import Picture
 from patchbench_plugins.identification import fits
-from patchbench_plugins.identification.copula import (
-    Copula,
-    CopulaInformation,
-    mutual_information,
-    separation_of,
-)
+from patchbench_plugins.identification.copula import Copula, mutual_information, separation_of
 from patchbench_plugins.identification.distances import CLASSES, LEAST, MOST, Observed, distance, observe
 from patchbench_plugins.identification.gamma_regression import GammaRegression, Gammas
 from patchbench_plugins.identification.hyper_features import (
@@ -65,14 +60,11 @@ class Gamma:
     def describe(self, query: Picture, matcher: PairMatcher) -> Floats:
         return self._describe(self._features(query, matcher))
 
-    def information(
-        self, description: Floats, matcher: PairMatcher, rng: np.random.Generator
-    ) -> CopulaInformation:
+    def information(self, description: Floats, matcher: PairMatcher, rng: np.random.Generator) -> Information:
         def scores(label: int, shares: Floats) -> Floats:
             return 1 - _gammas(description, label).quantile(shares)
 
-        correlation = self.copula.correlation(description[:, _LOOKS])
-        return CopulaInformation(matcher.boxes, description[:, _SEPARATION], correlation, scores, rng)
+        return self.copula.information(description[:, _SEPARATION], scores, rng, description[:, _LOOKS])
 
     def evidence(self, pairs: Pairs, descriptions: Floats, patches: Ints, matcher: PairMatcher) -> Evidence:
         d = distance(matcher.bi_patches(pairs, patches).scores)
@@ -94,16 +86,17 @@ class Gamma:
         terms = self.expansion(features)
         self.regressions: list[GammaRegression] = []
         self.shown: list[Exhibit] = []
-        samples: list[tuple[Floats, Floats]] = []
+        shares, looks = [], []
         for name, each, mean in zip(CLASSES, observed, means, strict=True):
             count = np.bincount(each.query, minlength=queries).repeat(patches)
             mean_log, seen = each.means(np.log(each.d), queries).ravel(), count > 0
             self.regressions.append(GammaRegression.fit(terms[seen], count[seen], mean[seen], mean_log[seen]))
             few = each.thinned(_COPULA_PAIRS)
             predicted = self.regressions[-1](terms.reshape(queries, patches, -1)[few.query])
-            samples += zip(predicted.cumulative(few.d), map(self._looks, by_query[few.query]), strict=True)
+            shares.append(predicted.cumulative(few.d))
+            looks.append(self._looks(by_query[few.query]))
             self.shown.append(fits.distances_by_height(name, matcher.boxes, each.d, predicted))
-        self.copula = Copula.fit(matcher.boxes, samples)
+        self.copula = Copula.fit(matcher.boxes, np.concatenate(shares), np.concatenate(looks))
         weights = {
             f"{moment}, {name}": row
             for name, regression in zip(CLASSES, self.regressions, strict=True)
@@ -122,7 +115,7 @@ class Gamma:
         return votes(d, _gammas(chosen, 0), _gammas(chosen, 1)).clip(-self.bound, self.bound)
 
     def _looks(self, features: Floats) -> Floats:
-        return self.expansion.features(features)[:, _ENERGIES]
+        return self.expansion.features(features)[..., _ENERGIES]
 
 
 def chosen_rows(descriptions: Floats, patches: Ints) -> Floats:

@@ -20,6 +20,7 @@ from patchbench.exhibits import Table
 from patchbench_plugins.identification.calibration import calibrate
 from patchbench_plugins.identification.distances import distance
 from patchbench_plugins.identification.gamma import chosen_rows
+from patchbench_plugins.identification.pairs import flat
 from patchbench_plugins.identification.position import Position
 from patchbench_plugins.selectors.cmi import cmi
 
@@ -55,7 +56,7 @@ class GammaPosition(Position):
             choices = [*(first[:, :k] for k in self.budgets[:-1]), np.tile(np.arange(count), (len(first), 1))]
             cues = (self._cues(block, described, patches, matcher) for patches in choices)
             columns.append([np.concatenate(np.dstack([a.mean(2), p.mean(2), w])) for a, p, w in cues])
-        truth = np.concatenate([block.ravel() for block in labels])
+        truth = flat(labels)
         counted = truth != IGNORED
         self.weights = np.array([calibrate(each[counted], truth[counted]) for each in np.hstack(columns)])
         self.shown.append(self._table())

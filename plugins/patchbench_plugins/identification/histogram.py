@@ -9,14 +9,9 @@ from pydantic import Field, PositiveInt
 
 import patchbench
 from patchbench.arrays import Floats, Ints
-from patchbench.contracts import Evidence, PairMatcher, Pairs
+from patchbench.contracts import Evidence, Information, PairMatcher, Pairs
 from patchbench.matching import Picture
-from patchbench_plugins.identification.copula import (
-    Copula,
-    CopulaInformation,
-    mutual_information,
-    separation_of,
-)
+from patchbench_plugins.identification.copula import Copula, mutual_information, separation_of
 from patchbench_plugins.identification.distances import distance, observe
 
 _COPULA_PAIRS = 100
@@ -70,29 +65,25 @@ class Histogram:
             Histograms.of([each.d[:, self.region == number] for each in observed], self.bins)
             for number in range(self.region.max() + 1)
         ]
-        alike = np.zeros((len(matcher.boxes), 1))
-        samples = [
-            (shares, alike)
+        shares = [
+            self._by_region(Histograms.cumulative, each.thinned(_COPULA_PAIRS).d, self.region, label)
             for label, each in enumerate(observed)
-            for shares in self._by_region(
-                Histograms.cumulative, each.thinned(_COPULA_PAIRS).d, self.region, label
-            )
         ]
-        self.correlation = Copula.fit(matcher.boxes, samples).correlation(alike)
+        self.copula = Copula.fit(matcher.boxes, np.concatenate(shares))
+        self.separations = separation_of(
+            np.array([mutual_information(*each.shares) for each in self.histograms])
+        )
 
     def describe(self, query: Picture, matcher: PairMatcher) -> Floats:
-        bits = np.array([mutual_information(*each.shares) for each in self.histograms])
-        return separation_of(bits)[self.region, None]
+        return self.separations[self.region, None]
 
-    def information(
-        self, description: Floats, matcher: PairMatcher, rng: np.random.Generator
-    ) -> CopulaInformation:
+    def information(self, description: Floats, matcher: PairMatcher, rng: np.random.Generator) -> Information:
         def scores(label: int, shares: Floats) -> Floats:
             return 1 - self._by_region(Histograms.quantile, shares, self.region, label)
 
         # A region's patches all tell as much. Left tied, every selector would start in its top left corner.
         separations = description[:, 0] + 1e-6 * rng.random(len(description))
-        return CopulaInformation(matcher.boxes, separations, self.correlation, scores, rng)
+        return self.copula.information(separations, scores, rng)
 
     def evidence(self, pairs: Pairs, descriptions: Floats, patches: Ints, matcher: PairMatcher) -> Evidence:
         d = distance(matcher.bi_patches(pairs, patches).scores)

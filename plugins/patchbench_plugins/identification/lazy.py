@@ -22,7 +22,8 @@ from patchbench.exhibits import Exhibit, Table
 from patchbench.matching import Picture
 from patchbench.stages import Stopwatch
 from patchbench_plugins.identification.on_line import OnLine
-from patchbench_plugins.identification.steps import Weighed, choose_patches
+from patchbench_plugins.identification.pairs import flat
+from patchbench_plugins.identification.steps import Described, Weighed, choose_patches, describe_queries
 
 ROUNDS = "Rounds of the on-line decision"
 _AHEAD = 9
@@ -43,36 +44,44 @@ def fit_on_line(
     classifier: Choice,
     model: IdentificationModel,
     blocks: Sequence[Pairs],
-    descriptions: Sequence[Floats],
+    described: Sequence[Described],
     weighed: Weighed,
-    labels: Ints,
+    labels: Sequence[Ints],
     matcher: PairMatcher,
 ) -> OnLine:
     """Every round asks the model afresh, since a vote may depend on which other patches have been matched."""
     rule: OnLine = classifier.build()
-    counts, counted = rule.rounds(weighed.patches.shape[1]), labels != IGNORED
+    counts, counted = rule.rounds(weighed.patches.shape[1]), flat(labels) != IGNORED
     orders = np.split(weighed.patches, np.cumsum([len(block.queries) for block in blocks[:-1]], dtype=int))
     sums = [
-        np.column_stack([_sums(model, block, described, order[:, :count], matcher) for count in counts])
-        for block, described, order in zip(blocks, descriptions, orders, strict=True)
+        np.column_stack([_sums(model, block, queries.patches, order[:, :count], matcher) for count in counts])
+        for block, queries, order in zip(blocks, described, orders, strict=True)
     ]
-    return rule.fit_sums(counts, np.concatenate(sums)[counted], labels[counted])
+    return rule.fit_sums(counts, np.concatenate(sums)[counted], flat(labels)[counted])
+
+
+def decide(
+    rule: OnLine, model: IdentificationModel, selector: Choice, pairs: Pairs, matcher: PairMatcher, seed: int
+) -> tuple[Floats, Ints]:
+    """Each pair's log-likelihood ratio, and the patches that it took."""
+    # What has been matched is looked up by index, which images from outside a data set lack.
+    gallery = [
+        each if each.index >= 0 else replace(each, index=-2 - k) for k, each in enumerate(pairs.gallery)
+    ]
+    searches = (
+        _Search(model, selector, rule.counts[-1], query, gallery, matcher, seed) for query in pairs.queries
+    )
+    ratios, used = zip(*(rule.decide(len(gallery), each.sums) for each in searches), strict=True)
+    return np.array(ratios), np.array(used)
 
 
 def decide_on_line(
     rule: OnLine, model: IdentificationModel, selector: Choice, pairs: Pairs, matcher: PairMatcher, seed: int
 ) -> Decided:
-    # What has been matched is looked up by index, which images from outside a data set lack.
-    gallery = [
-        each if each.index >= 0 else replace(each, index=-2 - k) for k, each in enumerate(pairs.gallery)
-    ]
     with Stopwatch() as watch:
-        queries = (matcher.matcher.encode(each.pixels, each.index, each.camera) for each in pairs.queries)
-        searches = (
-            _Search(model, selector, rule.counts[-1], query, gallery, matcher, seed) for query in queries
-        )
-        ratios, used = zip(*(rule.decide(len(gallery), each.sums) for each in searches), strict=True)
-    return Decided(np.array(ratios), np.array(used), watch.seconds)
+        queries = [matcher.matcher.encode(each.pixels, each.index, each.camera) for each in pairs.queries]
+        ratios, used = decide(rule, model, selector, replace(pairs, queries=queries), matcher, seed)
+    return Decided(ratios, used, watch.seconds)
 
 
 def answer_on_line(rule: OnLine, blocks: Sequence[Decided]) -> Answer:
@@ -113,8 +122,8 @@ class _Search:
         seed: int,
     ) -> None:
         self.model, self.selector, self.query, self.gallery = model, selector, query, gallery
-        self.budget, self.matcher, self.seed = budget, matcher, seed
-        self.description = model.describe(query, matcher)
+        self.budget, self.matcher = budget, matcher
+        (self.described,) = describe_queries(model, [Pairs([query], gallery)], matcher, seed)
         self.order, self.done = np.empty(0, int), 0
         self.indices = tuple(each.index for each in gallery)
         shape = 1, len(gallery), len(matcher.boxes)
@@ -130,7 +139,7 @@ class _Search:
         self.found.scores[places], self.found.offsets[places] = new.scores[0], new.offsets[0]
         table = PairTable((self.query.index,), self.indices, self.found)
         return _sums(
-            self.model, pairs, self.description[None], patches, replace(self.matcher, tables=[table])
+            self.model, pairs, self.described.patches, patches, replace(self.matcher, tables=[table])
         )
 
     def _first(self, count: int) -> Ints:
@@ -139,9 +148,7 @@ class _Search:
             return np.append(self.order, np.setdiff1d(np.arange(count), self.order))[None]
         if count > len(self.order):
             ahead = max(count, min(_AHEAD, self.budget))
-            self.order = choose_patches(
-                self.model, self.selector, ahead, self.query, self.description, self.matcher, self.seed
-            )
+            (self.order,) = choose_patches(self.model, self.selector, ahead, self.described, self.matcher)
         return self.order[None, :count]
 
 

@@ -90,6 +90,11 @@ class OnLine:
         return ratios, used
 
 
+def is_on_line(classifier: patchbench.Choice) -> bool:
+    rule = classifier.plugin.target
+    return isinstance(rule, type) and issubclass(rule, OnLine)
+
+
 def _bound(wrong_leads: Floats, rate: float, population: int) -> float:
     """The lead that only a share `rate` of the population ever reaches. Infinite if it is too small to tell."""
     place = int(rate * (population + 1))

@@ -1,16 +1,13 @@
 """Answering "unknown": the threshold on a query's best score, and the rate of right answers with it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 import patchbench
-from patchbench import Choice
 from patchbench.arrays import Floats, Ints
-from patchbench.contracts import Answer, Decider, Evidence
 from patchbench.evaluation import Prediction, Truth
-from patchbench.stages import Stopwatch
 
 _THRESHOLD = "unknown_below"
 
@@ -54,33 +51,6 @@ class OpenSet:
     def extras(self, gallery: int) -> dict[str, Floats]:
         """For a `Prediction`, where the metric finds it."""
         return {_THRESHOLD: np.array([self.threshold(gallery)])}
-
-
-def answer_pairs(
-    classifier: Choice,
-    training: Evidence,
-    labels: Sequence[Ints],
-    tests: Sequence[tuple[tuple[slice, slice], Callable[[], Evidence]]],
-    shape: tuple[int, int],
-    evidence_seconds: float,
-    seed: int,
-) -> Answer:
-    """`patchbench.contracts.answer_cell` for blocks of pairs, which also learns when to answer "unknown"."""
-    with Stopwatch() as fitting:
-        decider, unknown = fit_decider(classifier, training, labels, seed)
-    with Stopwatch() as scoring:
-        scores = decider.scores_in_blocks(tests, shape)
-    prediction = Prediction(scores, decider.threshold, unknown.extras(shape[1]))
-    return Answer(
-        prediction, fitting.seconds, evidence_seconds + scoring.seconds / shape[0], training.bits.shape[1]
-    )
-
-
-def fit_decider(
-    classifier: Choice, training: Evidence, labels: Sequence[Ints], seed: int
-) -> tuple[Decider, OpenSet]:
-    decider = Decider.fit(classifier, training, np.concatenate([each.ravel() for each in labels]), seed)
-    return decider, OpenSet.of(decider.scores(training), labels)
 
 
 @patchbench.metric(title="Open-set rate", reads="outcome", chance=0.5)

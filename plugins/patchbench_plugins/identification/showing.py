@@ -6,16 +6,20 @@ import numpy as np
 
 from patchbench.arrays import Floats, Ints
 from patchbench.contracts import IdentificationModel, PairMatcher, Pairs
-from patchbench.exhibits import Exhibit, Heatmap, Mark, Panel, Panels
+from patchbench.exhibits import Exhibit, Heatmap, Mark, Panel, Panels, exhibits_of
 from patchbench.stages import generator
 from patchbench_plugins.identification.enrolling import found_by
-from patchbench_plugins.identification.steps import Weighed
+from patchbench_plugins.identification.steps import Described, Weighed
 
 MATCHING, MATCHED = "Patch matching", "Matched patches"
 INFORMATION, INFORMATION_BY_QUERY = "Information by place", "Information of each patch"
 _QUERIES, _RANKS, _PATCHES, _CHANNELS = 3, 3, 10, 8
 _FULL_COLOUR = 2.0
 """The vote, in nats, that gets the strongest colour."""
+
+
+def show_model(model: IdentificationModel) -> list[Exhibit]:
+    return exhibits_of(model)
 
 
 def show_bi_patches(
@@ -51,11 +55,11 @@ def show_bi_patches(
 
 
 def show_information(
-    model: IdentificationModel, pairs: Pairs, descriptions: Sequence[Floats], matcher: PairMatcher, seed: int
+    model: IdentificationModel, pairs: Pairs, described: Sequence[Described], matcher: PairMatcher, seed: int
 ) -> list[Exhibit]:
     """Each patch's information: its mean over the training queries, and its value in the first few."""
     rng, boxes = generator(seed, "information"), matcher.boxes
-    bits = np.array([model.information(each, matcher, rng).alone() for each in descriptions[0]])
+    bits = np.array([model.information(each, matcher, rng).alone() for each in described[0].patches])
     y, x = (np.unique(boxes[:, axis] + boxes[:, axis + 2] / 2) for axis in (0, 1))
     mean = Heatmap(
         INFORMATION,

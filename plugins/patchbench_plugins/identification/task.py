@@ -13,7 +13,8 @@ from patchbench import Skip, UsageError
 from patchbench.data import Dataset, Split, split_identities, working_size
 from patchbench.stages import ImageStages
 from patchbench_plugins.grid import DEFAULT_AXES, Side, grid_boxes
-from patchbench_plugins.identification.plan import Geometry, IdentificationPlan
+from patchbench_plugins.identification.pair_stages import Geometry
+from patchbench_plugins.identification.plan import IdentificationPlan
 from patchbench_plugins.rectification.images import Rectify, rectified
 
 _AREA = 96 * 96

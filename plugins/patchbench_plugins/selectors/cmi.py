@@ -20,10 +20,11 @@ def cmi(information: Information, exhausted: float = 1e-6) -> Iterator[tuple[int
     conditions: list[int] = []
     for _ in range(len(alone)):
         gains = information.given_set(conditions) + taken
-        if gains.max() <= exhausted:
+        if gains[gains.argmax()] <= exhausted:
             conditions, gains = [], alone + taken
         # Small cells tie often, and the candidate that tells most alone is the likeliest to hold up.
-        best = int(np.where(gains >= gains.max() - 1e-12, alone, -np.inf).argmax())
+        (tied,) = (gains >= gains[gains.argmax()] - 1e-12).nonzero()
+        best = int(tied[alone[tied].argmax()])
         yield best, gains[best]
         taken[best] = -np.inf
         conditions.append(best)

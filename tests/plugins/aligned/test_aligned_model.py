@@ -39,8 +39,7 @@ def fitted(name="aligned", similarity="edge-colour"):
 
 def weigh(model, pairs, budget=10, similarity="edge-colour"):
     matcher, selector = world(similarity)[2], patchbench.load_plugin("selector", "cmi")
-    described = steps.describe_queries(model, [pairs], matcher)
-    return steps.weigh_pairs(model, selector, budget, [pairs], described, matcher, 0)
+    return steps.weigh_afresh(model, selector, budget, pairs, matcher, 0)
 
 
 def sums(model, pairs, *arguments):

@@ -110,6 +110,24 @@ def test_a_ranking_has_each_identity_once_and_takes_paths(parts, identifier, tmp
     assert identifier.set_params(threshold=1e9, unknown=None).predict([path]).tolist() == [None]
 
 
+def test_cameras_and_identities_may_be_numbers(parts):
+    images, names, cameras = parts.train
+    numbers = [int(each == "cam_b") for each in cameras]
+    identifier = PatchIdentifier(baseline="colour-histogram", query_camera=0).fit(images, names, numbers)
+    assert identifier.enrol(images[:2], [0, 1], cameras=1).rank(images[1], camera=0)[0].identity == 1
+    assert identifier.forget(0).identities_ == [1]
+
+
+def test_a_dark_16_bit_image_is_not_brightened(parts):
+    images, names, cameras = parts.train
+    identifier = PatchIdentifier(baseline="colour-histogram").fit(
+        [257 * x.astype(np.uint16) for x in images], names, cameras
+    )
+    dark = images[0] // 32
+    identifier.enrol([dark], ["dark"])
+    assert identifier.decision_function([257 * dark.astype(np.uint16)]).item() == pytest.approx(1)
+
+
 def test_the_explanation_adds_up_and_follows_a_shift(parts, identifier):
     image = cv2.resize(parts.gallery[0][0], (64, 32), interpolation=cv2.INTER_AREA)
     why = identifier.explain(np.roll(image, -6, axis=1), camera="cam_a")

@@ -33,9 +33,8 @@ def cars():
 
     def weigh(model, pairs, budget=None, selector="cmi", by=matcher):
         budget = budget or len(bare.boxes)
-        described = steps.describe_queries(fit(model), [pairs], by)
-        return steps.weigh_pairs(
-            fit(model), patchbench.load_plugin("selector", selector), budget, [pairs], described, by, 0
+        return steps.weigh_afresh(
+            fit(model), patchbench.load_plugin("selector", selector), budget, pairs, by, 0
         )
 
     test = Pairs(queries[40:], gallery[40:])

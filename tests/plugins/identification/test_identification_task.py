@@ -24,7 +24,7 @@ def plan_of(dataset, **parameters):
 def test_training_pairs_hold_no_test_identity(dataset):
     plan = plan_of(dataset)
     trained = {
-        dataset.samples[k].identity for block in plan.training for k in (*block.queries, *block.gallery)
+        dataset.samples[k].identity for block in plan.lesson.blocks for k in (*block.queries, *block.gallery)
     }
     tested = {dataset.samples[k].identity for k in (*plan.test.queries, *plan.test.gallery)}
     assert len(trained) == len(tested) == 30

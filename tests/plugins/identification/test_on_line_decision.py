@@ -71,11 +71,9 @@ def test_the_lazy_path_matches_just_what_it_uses_and_agrees_with_the_table(
         cars.fit(name),
         patchbench.load_plugin("classifier", "on-line[miss=0.1,false_alarm=0.1]"),
     )
-    described = steps.describe_queries(model, cars.training, cars.matcher)
+    described = steps.describe_queries(model, cars.training, cars.matcher, 0)
     weighed = cars.weigh(name, cars.training[0], budget, selector)
-    rule = lazy.fit_on_line(
-        classifier, model, cars.training, described, weighed, cars.labels[0].ravel(), cars.matcher
-    )
+    rule = lazy.fit_on_line(classifier, model, cars.training, described, weighed, cars.labels, cars.matcher)
     sums = {
         count: cars.weigh(name, cars.test, count, selector).evidence.votes.sum(axis=1)
         for count in rule.counts

@@ -5,11 +5,12 @@ import pytest
 from scipy import special, stats
 
 from patchbench_plugins.grid import grid_boxes
-from patchbench_plugins.identification.copula import Copula, CopulaInformation, _nearness, separation_of
+from patchbench_plugins.identification.copula import Copula, entropy_left, separation_of
 from patchbench_plugins.identification.gamma import bits
 from patchbench_plugins.identification.gamma_regression import Gammas
 
 DRAWS = 100_000
+WEIGHTS = 0.3, 0, 0.1, 0.1, 0.1, 0.2
 MISMATCH = Gammas(np.array([9.0, 12, 7, 10]), np.array([0.055, 0.04, 0.07, 0.05]))
 MATCH = Gammas(np.array([4.0, 6, 4, 6]), np.array([0.07, 0.05, 0.08, 0.055]))
 CORRELATION = np.array([[1, 0.6, 0.2, 0.1], [0.6, 1, 0.3, 0.1], [0.2, 0.3, 1, 0.2], [0.1, 0.1, 0.2, 1]])
@@ -25,9 +26,8 @@ def information(separations):
     def quantiles(label, shares):
         return (MISMATCH, MATCH)[label].quantile(shares)
 
-    return CopulaInformation(
-        np.zeros((4, 4), int), separations, CORRELATION, quantiles, np.random.default_rng(0)
-    )
+    copula = Copula(np.zeros((4, 4), int), np.array([CORRELATION, np.zeros((4, 4))]))
+    return copula.information(separations, quantiles, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(
@@ -84,8 +84,25 @@ def test_sample_rows_follow_the_marginals_and_the_copula():
 
 def test_the_copula_recovers_a_known_correlation():
     rng, boxes = np.random.default_rng(0), grid_boxes((40, 40), 16, 16, 8)
-    truth, samples = Copula(np.array([0.3, 0, 0.1, 0.1, 0.1, 0.2]), _nearness(boxes)), []
-    for looks in rng.normal(size=(1500, len(boxes), 2)):
-        normal = np.linalg.cholesky(truth.correlation(looks)) @ rng.normal(size=len(boxes))
-        samples.append((special.ndtr(normal), looks))
-    assert Copula.fit(boxes, samples).correlation(looks) == pytest.approx(truth.correlation(looks), abs=0.04)
+    truth, looks = Copula.of(boxes, np.array(WEIGHTS)), rng.normal(size=(1500, len(boxes), 2))
+    normal = [np.linalg.cholesky(truth.correlation(each)) @ rng.normal(size=len(boxes)) for each in looks]
+    found = Copula.fit(boxes, special.ndtr(normal), looks)
+    assert found.correlation(looks[0]) == pytest.approx(truth.correlation(looks[0]), abs=0.04)
+
+
+@pytest.mark.parametrize("scale", [0.3, 2, 12])
+def test_conditioning_row_by_row_agrees_with_solving_for_the_whole_set(scale):
+    rng, boxes = np.random.default_rng(0), grid_boxes((40, 40), 16, 16, 8)
+    copula, looks, s = Copula.of(boxes, np.array(WEIGHTS)), rng.normal(size=(16, 3)), scale * rng.random(16)
+    found, r = copula.information(s, None, rng, looks), copula.correlation(looks)
+    for known in ([3], [3, 7], [3, 7, 0, 15], [7, 3], [], [12]):
+        regression = np.linalg.solve(r[np.ix_(known, known)], r[known])
+        square, rest = (
+            s[known] @ np.linalg.solve(r[np.ix_(known, known)], s[known]),
+            np.delete(range(16), known),
+        )
+        excess, variance = (s - s[known] @ regression)[rest], (1 - (r[known] * regression).sum(axis=0))[rest]
+        expected = entropy_left(square) - entropy_left(square + excess.clip(0) ** 2 / variance)
+        assert found.given_set(known)[rest] == pytest.approx(expected, abs=1e-12)
+    with pytest.raises(IndexError, match="0 to 15"):
+        found.given(16)
