@@ -1,15 +1,16 @@
 """A whole run, from an experiment to its folder. The command line and `patchbench.run` both come through here."""
 
+import gc
 import re
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from patchbench import summary
-from patchbench.errors import PatchbenchError, PluginError
+from patchbench.errors import PluginError
 from patchbench.finished import Results
 from patchbench.folders import cache_folder
 from patchbench.inputs import with_arrays
@@ -22,11 +23,10 @@ from patchbench.planning.keys import Keys
 from patchbench.planning.problems import PlannedProblem, Planner
 from patchbench.registry.catalogue import Catalogue, installed
 from patchbench.registry.scanning import declared
-from patchbench.results import check_destination, differences, read_run, render, write_run
+from patchbench.results import Run, Written, check_destination, differences, read_run, render, write_run
 from patchbench.running.cache import lease, prune, size_limit
 from patchbench.running.collecting import Collector, choices_in, versions
-from patchbench.running.executing import execute_schedule
-from patchbench.running.jobs import cannot_write
+from patchbench.running.executing import Executor
 from patchbench.running.scheduler import Schedule
 from patchbench.running.store import Store, allow_many_maps
 from patchbench.terminal import Terminal
@@ -41,30 +41,29 @@ def run(
     arrays, with their ``labels`` or ``identities``, and optionally ``cameras`` and ``groups``.
     """
     started, terminal = time.monotonic(), Terminal(quiet)
-    request = _Request(config, settings, terminal)
-    experiment, problems, keys = request.experiment, request.problems, request.keys
-    out = experiment.out or _default_folder(problems)
-    check_destination(out)
-    allow_many_maps()
-    with _cache(debug) as (cache, scratch):
-        store = Store(cache / "stages")
-        schedule = request.schedule(store)
-        summary.announce_work(terminal, problems, schedule, keys)
-        if schedule.missing:
-            Ingredients(cache, keys, experiment.seed).remember(problems)
-            execute_schedule(
-                schedule, keys, store, scratch, experiment, versions(problems, keys), terminal, debug
-            )
-        configuration = recording.configuration(experiment, request.grids, problems)
-        record = Collector(schedule, keys, store).run(problems, configuration, request.command)
-        if experiment.splits_from:
-            summary.announce_differences(terminal, differences(read_run(experiment.splits_from), record))
-        report, metric = None, problems[0].metrics[0].label if experiment.metric else None
-        try:
-            report = render(record, request.catalogue, metric=metric)
-        finally:  # The results are worth keeping even if a section of the report fails.
-            written = write_run(record, out, report)
-        summary.announce_results(terminal, record, metric, written, time.monotonic() - started)
+    with _few_collections():
+        request = _Request(config, settings, terminal)
+        experiment = request.experiment
+        allow_many_maps()
+        with _cache(debug) as (cache, scratch):
+            store = Store(cache / "stages")
+            with closing(Executor(experiment, store, scratch, debug)) as executor:
+                if not store.folder.exists():
+                    executor.expect_work()
+                problems, keys, schedule = request.plan(store)
+                out = experiment.out or _default_folder(problems)
+                check_destination(out)
+                summary.announce_work(terminal, problems, schedule, keys)
+                if schedule.missing:
+                    Ingredients(cache, keys, experiment.seed).remember(problems)
+                    executor.run(schedule, keys, versions(problems, keys), terminal)
+            configuration = recording.configuration(experiment, request.planner.grids, problems)
+            record = Collector(schedule, keys, store).run(problems, configuration, request.command)
+            metric = problems[0].metrics[0].label if experiment.metric else None
+            written = request.publish(record, metric, out)
+            summary.announce_results(terminal, record, metric, written, time.monotonic() - started)
+        if schedule.missing and not debug:
+            prune(cache, size_limit())
     failed = sum(cell.status in ("failed", "timeout") for each in record.problems for cell in each.cells)
     return Results(written.folder, failed, len(schedule.missing))
 
@@ -72,38 +71,48 @@ def run(
 def dry_run(config: str | Path | None = None, **settings: Any) -> None:
     """Print what `run` would compute, what is cached, and why the rest is not."""
     request = _Request(config, settings, terminal := Terminal())
-    schedule = request.schedule(Store(cache_folder() / "stages"))
-    ingredients = Ingredients(cache_folder(), request.keys, request.experiment.seed)
-    summary.announce_dry_run(terminal, request.problems, schedule, request.keys, ingredients)
-    summary.announce_work(terminal, request.problems, schedule, request.keys)
+    problems, keys, schedule = request.plan(Store(cache_folder() / "stages"))
+    ingredients = Ingredients(cache_folder(), keys, request.experiment.seed)
+    summary.announce_dry_run(terminal, problems, schedule, keys, ingredients)
+    summary.announce_work(terminal, problems, schedule, keys)
 
 
 class _Request:
-    """An experiment, resolved and planned. Whatever is wrong with the call or the data is raised here."""
+    """An experiment with its names resolved. Whatever is wrong with the call is raised on construction."""
 
     def __init__(self, config: str | Path | None, settings: dict[str, Any], terminal: Terminal) -> None:
         file = Path(config) if config else None
         asked = Experiment.of(with_arrays(settings))
         self.command = recording.command(file, asked)
         self.experiment = asked.over(read_experiment(file)) if file else asked
-        self.catalogue = _catalogue(self.experiment.plugin, terminal)
+        self._terminal, self._catalogue = terminal, _catalogue(self.experiment.plugin, terminal)
         if self.experiment.preset:
-            preset = self.catalogue.choose("preset", self.experiment.preset)
+            preset = self._catalogue.choose("preset", self.experiment.preset)
             with blaming(preset):
                 ready = Experiment.of(dict(preset.build()()), f"The {preset}: ")
             self.experiment = self.experiment.over(ready)
         if self.experiment.out:
             check_destination(self.experiment.out)
-        planner = Planner(self.experiment, self.catalogue)
-        self.grids, self.problems = planner.grids, planner.problems()
-        summary.announce_problems(terminal, self.problems)
-        targets = [choice.plugin.target for choice in choices_in(self.problems)]
-        self.keys = Keys(
-            CodeReader({each.__module__.partition(".")[0] for each in targets if declared(each)})
-        )
+        self.planner = Planner(self.experiment, self._catalogue)
 
-    def schedule(self, store: Store) -> Schedule:
-        return Schedule((stage for problem in self.problems for stage in problem.stages), self.keys, store)
+    def plan(self, store: Store) -> tuple[list[PlannedProblem], Keys, Schedule]:
+        """Read the data, lay out the stages, and find which of them `store` lacks."""
+        problems = self.planner.problems()
+        summary.announce_problems(self._terminal, problems)
+        targets = {choice.plugin.target for choice in choices_in(problems)}
+        own = {each.__module__.partition(".")[0] for each in targets if declared(each)}
+        keys = Keys(CodeReader(own, Store(store.folder.with_name("syntax"))))
+        return problems, keys, Schedule((stage for each in problems for stage in each.stages), keys, store)
+
+    def publish(self, record: Run, metric: str | None, out: Path) -> Written:
+        if earlier := self.experiment.splits_from:
+            summary.announce_differences(self._terminal, differences(read_run(earlier), record))
+        report = None
+        try:
+            report = render(record, self._catalogue, metric=metric)
+        finally:  # The results are worth keeping even if a section of the report fails.
+            written = write_run(record, out, report)
+        return written
 
 
 def _catalogue(files: Sequence[str | Path], terminal: Terminal) -> Catalogue:
@@ -123,15 +132,20 @@ def _cache(debug: bool) -> Iterator[tuple[Path, Path]]:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             yield Path(folder), Path(folder)
         return
-    cache, limit = cache_folder(), size_limit()
+    size_limit()  # A wrong one is refused before the work, and not after it.
+    with lease(cache := cache_folder()) as scratch:
+        yield cache, scratch
+
+
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """A run builds many small objects and frees few, so Python's collector would keep walking them in vain."""
+    before = gc.get_threshold()
+    gc.set_threshold(max(before[0], 500_000) if before[0] else 0)
     try:
-        with lease(cache) as scratch:
-            yield cache, scratch
-        prune(cache, limit)
-    except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            raise
-        raise PatchbenchError(cannot_write(cache, error)) from error
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def _default_folder(problems: Sequence[PlannedProblem]) -> Path:

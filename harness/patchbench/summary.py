@@ -56,7 +56,7 @@ def announce_dry_run(
                 ]
                 why = f"the file {files[0]} changed" if files else ingredients.why_missing(problem, cell)
             title = f"{problem.task.label} on {problem.dataset.name} ({problem.name})"
-            tables[title][str(cell.entry.combination()), state, why].append(problem.number)
+            tables[title][str(cell.entry.combination), state, why].append(problem.number)
     for title, rows in tables.items():
         terminal.say(f"\n{title}", "bold")
         lines = [

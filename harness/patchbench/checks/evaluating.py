@@ -28,7 +28,7 @@ def evaluate(stages: Sequence[Stage]) -> list[Any]:
                 if contents(call) != before:
                     raise PluginError(f"In the stage '{stage.name}' it changed an array that it was given.")
                 done[stage] = Stored(f"{len(done):04}")
-                store.write(done[stage].key, value, Provenance({}, {}))
+                store.write(done[stage].key, value, Provenance())
             return done[stage]
 
         return [store.read(stored(stage).key) for stage in stages]

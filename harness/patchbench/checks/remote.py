@@ -13,7 +13,8 @@ import cloudpickle
 
 from patchbench.errors import PluginError
 from patchbench.running.jobs import Job, Session
-from patchbench.running.store import Provenance, Store
+from patchbench.running.sources import harness_digest
+from patchbench.running.store import Store
 from patchbench.running.worker import Workers
 from patchbench.stages.graph import Inline, keyed
 
@@ -26,10 +27,9 @@ def in_worker(function: Callable[..., Any], **arguments: Any) -> Any:
     )
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         store, session = Store(Path(folder)), Path(folder) / "session"
-        session.write_bytes(
-            pickle.dumps(Session(store, {}, tuple(str(Path(each).absolute()) for each in sys.path)))
-        )
-        outcome = _workers().run(Job("call", call, frozenset(), Provenance({}, {}), session, _MOST_SECONDS))
+        search_path = tuple(str(Path(each).absolute()) for each in sys.path)
+        session.write_bytes(pickle.dumps(Session(store, {}, search_path, harness_digest())))
+        outcome = _workers().run(Job("call", call, session=str(session), timeout=_MOST_SECONDS))
         if outcome.status != "ok":
             raise PluginError(outcome.cause)
         return store.read("call")

@@ -27,7 +27,7 @@ from patchbench.running.backends import DebugBackend
 from patchbench.running.collecting import Collector
 from patchbench.running.jobs import Job
 from patchbench.running.scheduler import Schedule
-from patchbench.running.store import Provenance, Store
+from patchbench.running.store import Store
 from patchbench.sections import Block, Folded, Menu
 
 _OFFERED = ("run", "board", "ranking", "metric")
@@ -128,6 +128,6 @@ def _run(case: Case) -> Run:
     planned = planner.problems()
     schedule = Schedule((stage for problem in planned for stage in problem.stages), keys, store)
     with closing(DebugBackend(store)) as backend:
-        schedule.run(backend, Job("", b"", frozenset(), Provenance({}, {}), Path()), lambda *_: None)
+        schedule.run(backend, Job(), lambda *_: None)
     configuration = recording.configuration(experiment, planner.grids, planned)
     return portable(Collector(schedule, keys, store).run(planned, configuration, "patchbench run"))

@@ -28,12 +28,16 @@ app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
-    # A command builds many small objects and frees few. At the default, collecting takes a fifth of a cached run.
-    gc.set_threshold(100_000)
+    # A command makes many objects and frees few. Collecting would take a fifth of a cached run, much of it on exit.
+    gc.set_threshold(500_000)
     try:
         app()
     except PatchbenchError as error:
+        if "--debug" in sys.argv:
+            raise
         from patchbench.terminal import Terminal
 
         Terminal(errors=True).say(f"Error: {error}")
         sys.exit(2)
+    finally:
+        gc.freeze()

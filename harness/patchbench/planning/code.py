@@ -6,6 +6,7 @@ import inspect
 import marshal
 import sys
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.machinery import ModuleSpec, PathFinder
@@ -14,7 +15,9 @@ from pathlib import Path
 from patchbench.planning.packages import Installed, Package
 from patchbench.planning.syntax import Statement, statements, used_by
 from patchbench.registry.scanning import declared
-from patchbench.running.sources import Scope, Source
+from patchbench.running.cache import CacheError
+from patchbench.running.sources import Scope, Source, harness_digest
+from patchbench.running.store import Provenance, Store
 
 HARNESS = "patchbench"
 _STANDARD_LIBRARY = Path(inspect.__file__).parent
@@ -43,28 +46,26 @@ class CodeReader:
     """Reads each file once, so a run sees one version of it. `sources` is that version, for the workers.
 
     The top-level packages in `own` hold plugins, and are read by content even where they are installed.
+    `parsed` keeps the statements of each text, which take far longer to find than to read back.
     """
 
-    def __init__(self, own: Collection[str]) -> None:
+    def __init__(self, own: Collection[str], parsed: Store | None = None) -> None:
         self.sources: dict[str, Source] = {}
-        self._own = own
+        self.harness_digest = harness_digest()
+        self._own, self._parsed = own, parsed
         self._installed = Installed()
         self.of_module = cache(self._of_module)
         self.of_definition = cache(self._of_definition)
+        self.is_local = cache(self._is_local)
         self._statements = cache(self._read_statements)
         self._spec = cache(self._find_spec)
+        self._providers = cache(self._find_providers)
 
     @cached_property
     def harness(self) -> Code:
         """The harness counts as one module, and every stage relies on it."""
-        root = Path(__file__).parents[1]
-        texts = (
-            path.read_bytes()
-            for path in sorted(root.rglob("*.py"))
-            if "cli" not in path.relative_to(root).parts
-        )
         libraries = self._installed.with_requirements(["numpy", "numba", "opencv-python-headless", "scipy"])
-        return Code(frozenset([Scope(HARNESS, digest_of(sys.version, *texts))]), libraries)
+        return Code(frozenset([Scope(HARNESS, digest_of(sys.version, self.harness_digest))]), libraries)
 
     def _of_module(self, name: str) -> Code:
         return self._closure([name])
@@ -82,7 +83,7 @@ class CodeReader:
         kept = used_by(name, whole, plugins)
         imports = [module.rpartition(".")[0], *(imported for each in kept for imported in each.imports)]
         unused = frozenset(each.defines for each in whole if each.defines and each not in kept)
-        scope = Scope(module, digest_of(*(each.text for each in kept)), self.sources[module].path, unused)
+        scope = Scope(module, digest_of(*(each.digest for each in kept)), self.sources[module].path, unused)
         return Code(frozenset([scope])) | self._closure(imports)
 
     def _closure(self, names: Iterable[str]) -> Code:
@@ -100,13 +101,13 @@ class CodeReader:
                 continue
             pending.append(name.rpartition(".")[0])
             if (found := self._statements(name)) is not None:
-                modules.add(Scope(name, digest_of(*(each.text for each in found)), self.sources[name].path))
+                modules.add(Scope(name, digest_of(*(each.digest for each in found)), self.sources[name].path))
                 pending.extend(imported for each in found for imported in each.imports)
             elif (spec := self._spec(name)) and spec.origin and spec.has_location:
                 modules.add(Scope(name, digest_of(Path(spec.origin).read_bytes()), spec.origin))
         return Code(frozenset(modules), self._installed.with_requirements(packages))
 
-    def is_local(self, name: str) -> bool:
+    def _is_local(self, name: str) -> bool:
         top = name.partition(".")[0]
         return (
             top != HARNESS and not self._is_standard(top) and (top in self._own or not self._providers(top))
@@ -119,7 +120,7 @@ class CodeReader:
         origin = Path(getattr(self._spec(top), "origin", None) or "")
         return origin.suffix != ".py" or origin.is_relative_to(_STANDARD_LIBRARY)
 
-    def _providers(self, top: str) -> list[str]:
+    def _find_providers(self, top: str) -> list[str]:
         spec = self._spec(top)
         places = [] if spec is None else spec.submodule_search_locations or [spec.origin or ""]
         return [name for place in places for name in self._installed.providers(Path(place))]
@@ -144,7 +145,15 @@ class CodeReader:
             return None
         source = self.sources[name] = Source(str(spec.origin), Path(str(spec.origin)).read_bytes())
         package = name if spec.submodule_search_locations else name.rpartition(".")[0]
+        key = digest_of(self.harness.digest, package, source.text)
+        with suppress(CacheError):
+            if self._parsed and self._parsed.verified(key):
+                return list(self._parsed.read(key))
         try:
-            return statements(source.text, package)
+            found = statements(source.text, package)
         except (SyntaxError, ValueError):
             return None
+        with suppress(CacheError):
+            if self._parsed:
+                self._parsed.write(key, found, Provenance())
+        return found

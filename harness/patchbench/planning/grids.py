@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -23,15 +24,20 @@ class Entry:
 
     values: tuple[tuple[str, Choice | Budget], ...]
 
-    @property
+    @cached_property
     def choices(self) -> list[Choice]:
         return [value for _, value in self.values if isinstance(value, Choice)]
 
-    @property
+    @cached_property
     def baseline(self) -> Choice | None:
         return next((each for each in self.choices if each.plugin.kind == "baseline"), None)
 
-    def combination(self, axes: Sequence[str] = (*AXES, "baseline")) -> Combination:
+    @cached_property
+    def combination(self) -> Combination:
+        return self.along([axis for axis, _ in self.values])
+
+    def along(self, axes: Sequence[str]) -> Combination:
+        """Its labels on those axes alone."""
         labels = {axis: label_of(value) for axis, value in self.values if axis in axes}
         return Combination(
             **{"model" if axis == "baseline" else axis: label for axis, label in labels.items()}

@@ -2,10 +2,12 @@
 
 import copyreg
 import dis
+import os
 import sys
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache, reduce
+from operator import or_
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -14,7 +16,7 @@ import numpy as np
 
 from patchbench.planning.code import Code, CodeReader, digest_of
 from patchbench.registry.plugin import Choice
-from patchbench.running.sources import Scope, file_digest
+from patchbench.running.sources import Reach, Scope, file_digest, reach_of
 from patchbench.stages.graph import Inline, Keyed, Later, Stage
 
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range, slice})
@@ -23,12 +25,16 @@ _ITSELF = "itself"
 
 
 class Keys:
+    """Each piece of code that a key covers is given one bit, so that a set of them is an integer."""
+
     def __init__(self, reader: CodeReader) -> None:
         self.reader = reader
-        # Each value is kept with its digest, so that its id is not reused.
-        self._known: dict[int, tuple[Any, str, frozenset[Code]]] = {}
-        self._gathering: list[set[Code]] = [set()]
-        self._modules: dict[frozenset[Code], frozenset[Scope]] = {}
+        # Each value is kept with its digest and its code, so that its id is not reused.
+        self._known: dict[int, tuple[Any, str, int]] = {}
+        self._bits: dict[int, tuple[Code, int]] = {}
+        self._used = 0
+        self._reach = cache(lambda bits: reach_of(scope for code in self._in(bits) for scope in code.modules))
+        self._code = cache(lambda bits: reduce(or_, self._in(bits), Code()))
         # A digest that was made inside a circle of references lacks the rest of it, so it is kept no longer.
         self._circles: set[int] = set()
         self._in_circles: list[int] = []
@@ -36,55 +42,62 @@ class Keys:
     def of(self, value: Any) -> str:
         if type(value) in _PLAIN:
             return repr(value)
-        known = self._known.get(id(value))
-        if known is None:
-            if type(value) in (list, tuple) and _PLAIN.issuperset(map(type, value)):
-                return repr(value)
-            self._known[id(value)] = value, _ITSELF, frozenset()
-            self._gathering.append(set())
-            digest = digest_of(type(value).__qualname__, *self._parts(value))
-            known = self._known[id(value)] = value, digest, frozenset(self._gathering.pop())
-            self._circles.discard(id(value))
-            if self._circles:
-                self._in_circles.append(id(value))
-            while self._in_circles and not self._circles:
-                del self._known[self._in_circles.pop()]
-        elif known[1] == _ITSELF:
+        _, digest, used = self._known.get(id(value)) or self._describe(value)
+        if digest is _ITSELF:
             self._circles.add(id(value))
-        if len(self._gathering) > 1:
-            self._gathering[-1] |= known[2]
-        return known[1]
+        self._used |= used
+        return digest
 
     def code(self, value: Any) -> Code:
         """All the code that went into the key of `value`."""
-        total = Code()
-        for code in self._codes(value):
-            total |= code
-        return total
-
-    def modules(self, stage: Stage) -> frozenset[Scope]:
-        codes = self._codes(stage)
-        if codes not in self._modules:
-            self._modules[codes] = frozenset(scope for code in codes for scope in code.modules)
-        return self._modules[codes]
-
-    def _codes(self, value: Any) -> frozenset[Code]:
         self.of(value)
-        return self._known[id(value)][2]
+        return self._code(self._known[id(value)][2])
+
+    def reach(self, stage: Stage) -> Reach:
+        self.of(stage)
+        return self._reach(self._known[id(stage)][2])
+
+    def _describe(self, value: Any) -> tuple[Any, str, int]:
+        kind, known, identity, of = type(value), self._known, id(value), self.of
+        if (kind is list or kind is tuple) and _PLAIN.issuperset(map(type, value)):
+            return value, repr(value), 0
+        known[identity] = value, _ITSELF, 0
+        outer, self._used = self._used, 0
+        # Most of a graph is of these few types.
+        if kind is Stage or kind is Inline:
+            harness, arguments = self._use(self.reader.harness), value.arguments
+            parts = harness, of(value.function), *arguments, *map(of, arguments.values())
+        elif kind is list or kind is tuple:
+            parts = tuple(map(of, value))
+        elif kind is dict:
+            parts = *map(of, value), *map(of, value.values())
+        elif kind is Later:
+            parts = (of(value.value),)
+        else:
+            parts = tuple(self._parts(value))
+        found = known[identity] = value, digest_of(kind.__qualname__, *parts), self._used
+        self._used = outer
+        if self._circles:
+            self._circles.discard(identity)
+            self._in_circles.append(identity)
+            while self._in_circles and not self._circles:
+                if (inner := self._in_circles.pop()) != identity:
+                    del known[inner]
+        return found
 
     def _use(self, code: Code) -> str:
-        self._gathering[-1].add(code)
+        if id(code) not in self._bits:
+            self._bits[id(code)] = code, 1 << len(self._bits)
+        self._used |= self._bits[id(code)][1]
         return code.digest
 
+    def _in(self, bits: int) -> list[Code]:
+        return [code for code, bit in self._bits.values() if bit & bits]
+
     def _parts(self, value: Any) -> Iterator[str | bytes]:
-        if isinstance(value, list | tuple | set | Mapping) and type(value).__module__ != "builtins":
+        if isinstance(value, (list, tuple, set, Mapping)) and type(value).__module__ != "builtins":
             yield from map(self.of, (type(value), getattr(value, "default_factory", None)))
         match value:
-            case Stage() | Inline():
-                yield from (self._use(self.reader.harness), self.of(value.function), *value.arguments)
-                yield from map(self.of, value.arguments.values())
-            case Later():
-                yield self.of(value.value)
             case Keyed():
                 yield self.of(value.key)
             case Choice():
@@ -116,7 +129,7 @@ class Keys:
     def _object_parts(self, value: Any) -> Iterator[str | bytes]:
         """For what no file describes: a definition in a notebook or a script, or an instance."""
         if isinstance(value, FunctionType | type):
-            yield self._use(Code(frozenset([Scope(value.__module__, "")])))
+            yield self._use(_unread(value.__module__))
         if isinstance(value, FunctionType):
             yield from self._function_parts(value)
         elif isinstance(value, type):
@@ -130,10 +143,10 @@ class Keys:
             )  # A library's wrapper holds caches, which differ from run to run.
         else:
             try:
-                reduce = copyreg.dispatch_table.get(type(value))
-                recipe = reduce(value) if reduce else value.__reduce_ex__(4)
+                reducer = copyreg.dispatch_table.get(type(value))
+                recipe = reducer(value) if reducer else value.__reduce_ex__(4)
             except Exception:
-                yield uuid.uuid4().hex  # What cannot be described is never taken to be unchanged.
+                yield os.urandom(16)  # What cannot be described is never taken to be unchanged.
             else:
                 parts = [recipe] if isinstance(recipe, str) else recipe
                 yield from (self.of(list(part) if isinstance(part, Iterator) else part) for part in parts)
@@ -163,6 +176,11 @@ class Keys:
                 instruction.opname == "IMPORT_FROM" and module
             ):  # Not ``from . import``, which its file covers.
                 yield self._use(self.reader.of_module(f"{module}.{instruction.argval}"))
+
+
+@cache
+def _unread(module: str) -> Code:
+    return Code(frozenset([Scope(module, "")]))
 
 
 def _importable_name(value: Any) -> str | None:

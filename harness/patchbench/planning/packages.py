@@ -3,9 +3,9 @@
 import hashlib
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 
@@ -23,18 +23,22 @@ class Installed:
 
     def __init__(self) -> None:
         self._folders: dict[str, Path] = {}
-        self._providers: dict[Path, list[str]] = defaultdict(list)
-        self._packages: dict[str, Package] = {}
         for entry in filter(None, sys.path):
             for folder in Path(entry).glob("*.dist-info"):
-                name = _normalised(folder.name.partition("-")[0])
-                if self._folders.setdefault(name, folder) is folder:
-                    for top in set(re.findall(rb"^[\w]+(?=[/.])", _read(folder / "RECORD"), re.MULTILINE)):
-                        self._providers[folder.parent / top.decode()].append(name)
+                self._folders.setdefault(_normalised(folder.name.partition("-")[0]), folder)
+        self.providers = cache(self._providers)
+        self._package = cache(self._read_package)
+        self._record = cache(lambda name: b"\n" + _read(self._folders[name] / "RECORD"))
 
-    def providers(self, location: Path) -> list[str]:
+    def _providers(self, location: Path) -> list[str]:
         """The packages that installed the top-level module at `location`; none for a local module."""
-        return self._providers.get(location.parent / location.name.partition(".")[0], [])
+        top, site = location.name.partition(".")[0], location.parent
+        line = f"\n{top}{'/' if top == location.name else '.'}".encode(errors="replace")
+        return [
+            name
+            for name, folder in self._folders.items()
+            if folder.parts[:-1] == site.parts and line in self._record(name)
+        ]
 
     def with_requirements(self, names: Iterable[str]) -> frozenset[Package]:
         found: dict[str, Package] = {}
@@ -46,19 +50,13 @@ class Installed:
                 pending.extend(found[name].requires)
         return frozenset(found.values())
 
-    def _package(self, name: str) -> Package:
-        if name not in self._packages:
-            folder = self._folders[name]
-            header = (
-                _read(folder / "METADATA").decode(errors="replace").replace("\r", "").partition("\n\n")[0]
-            )
-            requires = re.findall(r"^Requires-Dist: *([\w.-]+)(?!.*\bextra *==)", header, re.MULTILINE)
-            version = re.search(r"^Version: *(.*)", header, re.MULTILINE)
-            digest = hashlib.sha256(header.encode() + _read(folder / "RECORD")).hexdigest()
-            self._packages[name] = Package(
-                name, version[1] if version else "", digest, tuple(map(_normalised, requires))
-            )
-        return self._packages[name]
+    def _read_package(self, name: str) -> Package:
+        header = _read(self._folders[name] / "METADATA").replace(b"\r", b"").partition(b"\n\n")[0]
+        text = header.decode(errors="replace")
+        requires = re.findall(r"\nRequires-Dist: *([\w.-]+)(?!.*\bextra *==)", text)
+        version = re.search(r"\nVersion: *(.*)", text)
+        digest = hashlib.sha256(header + self._record(name)).hexdigest()
+        return Package(name, version[1] if version else "", digest, tuple(map(_normalised, requires)))
 
 
 def _normalised(name: str) -> str:

@@ -1,19 +1,20 @@
 """Reading a module's source for the part that one definition uses, and for what that part imports."""
 
 import ast
+import hashlib
 import importlib.util
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _DYNAMIC = frozenset({"globals", "locals", "vars", "eval", "exec", "modules", "__subclasses__"})
 
 
-@dataclass(frozen=True)
-class Statement:
-    """A top-level statement, free of comments and line numbers."""
+class Statement(NamedTuple):
+    """A top-level statement."""
 
-    text: str
+    digest: str
+    """Free of comments and line numbers."""
     names: frozenset[str]
     imports: frozenset[str]
     defines: str | None
@@ -28,7 +29,7 @@ def statements(source: bytes, package: str) -> list[Statement]:
         inside = list(ast.walk(node))
         found.append(
             Statement(
-                text=ast.dump(node),
+                digest=hashlib.sha256(ast.dump(node).encode()).hexdigest(),
                 names=frozenset(
                     each.id if isinstance(each, ast.Name) else each.attr
                     for each in inside

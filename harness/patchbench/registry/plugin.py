@@ -7,7 +7,7 @@ import shlex
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from types import GenericAlias
 from typing import Any, get_type_hints
@@ -49,7 +49,7 @@ class Plugin:
     @property
     def parameters(self) -> dict[str, Any]:
         """What users may set, with the defaults: every argument of the target that has one."""
-        return {each.name: each.default for each in self._arguments if each.default is not each.empty}
+        return {each.name: each.default for each in _arguments(self) if each.default is not each.empty}
 
     @property
     def lacks(self) -> str:
@@ -59,13 +59,6 @@ class Plugin:
             package for module, package in required if not importlib.util.find_spec(module)
         )
         return shlex.join(["pip", "install", *missing]) if missing else ""
-
-    @property
-    def _arguments(self) -> list[inspect.Parameter]:
-        try:
-            return list(inspect.signature(self.target).parameters.values())
-        except ValueError:  # Written in C.
-            return []
 
     @property
     def tasks(self) -> tuple[str, ...]:
@@ -78,32 +71,21 @@ class Plugin:
 
     def choose(self, /, **parameters: Any) -> "Choice":
         """Fix some parameters, refusing unknown names and values of the wrong type."""
-        open_ended = any(each.kind is each.VAR_KEYWORD for each in self._arguments)
+        open_ended = any(each.kind is each.VAR_KEYWORD for each in _arguments(self))
         for name in () if open_ended else parameters.keys() - self.parameters.keys():
             raise unknown_name(f"parameter of the {self.kind} {self.name}", name, self.parameters)
         return Choice(self, {name: self._checked(name, parameters[name]) for name in sorted(parameters)})
 
     def takes_list(self, name: str) -> bool:
         """Whether the parameter's own value is a sequence, going by its default or its annotation."""
-        annotated = re.search(r"\b(tuple|list|Sequence)\b", str(self._annotation(name)))
+        annotated = re.search(r"\b(tuple|list|Sequence)\b", str(_annotation(self, name)))
         return isinstance(self.parameters.get(name), list | tuple) or annotated is not None
 
-    def _annotation(self, name: str) -> Any:
-        annotated = self.target.__init__ if isinstance(self.target, type) else self.target  # type: ignore[misc]
-        try:
-            return get_type_hints(annotated, include_extras=True).get(name, Any)
-        except (NameError, TypeError):
-            return Any  # An annotation that cannot be evaluated promises nothing.
-
     def _checked(self, name: str, value: Any) -> Any:
-        from pydantic import ConfigDict, TypeAdapter, ValidationError
+        from pydantic import ValidationError
 
-        config = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True, allow_inf_nan=False)
-        wrapped: Any = GenericAlias(
-            tuple, self._annotation(name)
-        )  # A bare dataclass would refuse the config.
         try:
-            return TypeAdapter(wrapped, config=config).validate_python([value])[0]
+            return _validator(self, name)([value])[0]
         except ValidationError as error:
             problem = error.errors()[0]["msg"]
             raise UsageError(f"The {self.kind} {self.name} got {name}={value!r}. {problem}.") from None
@@ -117,14 +99,11 @@ class Choice:
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
-    def _untyped(self) -> list[str]:
-        """To scikit-learn, for one, ``max_features=1.0`` is every feature and ``1`` is one."""
-        return [name for name in self.parameters if self.plugin._annotation(name) is Any]
-
-    @property
     def label(self) -> str:
         """The name in results and on the command line, such as ``dncc[sigma=2]``."""
-        return format_name(self.plugin.name, self.parameters, self._untyped)
+        # To scikit-learn, for one, max_features=1.0 is every feature and 1 is one.
+        untyped = [name for name in self.parameters if _annotation(self.plugin, name) is Any]
+        return format_name(self.plugin.name, self.parameters, untyped)
 
     def trait(self, name: str) -> Any:
         return self.plugin.traits[name]
@@ -141,3 +120,33 @@ class Choice:
 
     def __str__(self) -> str:
         return f"{self.plugin.kind} {self.label}"
+
+
+# A sweep asks these of one plugin for every value. They are not kept on the plugin, which travels to workers.
+
+
+@lru_cache
+def _arguments(plugin: Plugin) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(plugin.target).parameters.values())
+    except ValueError:  # Written in C.
+        return []
+
+
+@lru_cache
+def _annotation(plugin: Plugin, name: str) -> Any:
+    annotated = plugin.target.__init__ if isinstance(plugin.target, type) else plugin.target  # type: ignore[misc]
+    try:
+        return get_type_hints(annotated, include_extras=True).get(name, Any)
+    except (NameError, TypeError):
+        return Any  # An annotation that cannot be evaluated promises nothing.
+
+
+@lru_cache
+def _validator(plugin: Plugin, name: str) -> Callable[[list[Any]], Any]:
+    """It takes the value in a list, because a bare dataclass would refuse the configuration."""
+    from pydantic import ConfigDict, TypeAdapter
+
+    config = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True, allow_inf_nan=False)
+    wrapped: Any = GenericAlias(tuple, _annotation(plugin, name))
+    return TypeAdapter(wrapped, config=config).validate_python

@@ -6,7 +6,6 @@ from typing import Protocol, TypeAlias
 
 from patchbench.running.jobs import Job, Outcome, execute
 from patchbench.running.store import Store
-from patchbench.running.worker import Workers
 
 Done: TypeAlias = Callable[[Callable[[], Outcome]], None]
 """Called from any thread when a job ends, with a function that returns its outcome."""
@@ -14,8 +13,12 @@ Done: TypeAlias = Callable[[Callable[[], Outcome]], None]
 
 class Backend(Protocol):
     @property
+    def width(self) -> int:
+        """How many jobs it runs at once."""
+
+    @property
     def capacity(self) -> int:
-        """How many jobs it wants in hand."""
+        """How many it wants in hand."""
 
     def submit(self, job: Job, done: Done) -> None: ...
 
@@ -25,22 +28,25 @@ class Backend(Protocol):
 
 class LocalBackend:
     def __init__(self, jobs: int) -> None:
+        from patchbench.running.worker import Workers
+
+        self.width = jobs
         self.capacity = 2 * jobs  # One waiting for each that runs, so that no worker idles between jobs.
         self._threads = ThreadPoolExecutor(jobs)
-        self._workers = Workers()
+        self.workers = Workers()
 
     def submit(self, job: Job, done: Done) -> None:
-        self._threads.submit(self._workers.run, job).add_done_callback(lambda future: done(future.result))
+        self._threads.submit(self.workers.run, job).add_done_callback(lambda future: done(future.result))
 
     def close(self) -> None:
-        self._workers.stop()
+        self.workers.stop()
         self._threads.shutdown(cancel_futures=True)
 
 
 class DebugBackend:
     """Breakpoints work here, and the first error is raised with its frames intact."""
 
-    capacity = 1
+    width = capacity = 1
 
     def __init__(self, store: Store) -> None:
         self._store = store

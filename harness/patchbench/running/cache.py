@@ -1,27 +1,43 @@
 """Keeping the cache folder under its size cap without taking anything from a run in progress."""
 
+import errno
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from patchbench.errors import UsageError
+from patchbench.errors import PatchbenchError, UsageError
 
 GIB = 1 << 30
 DEFAULT_LIMIT = 20 * GIB
 _LIVE = "live"
 
 
-@dataclass(frozen=True, order=True)
-class Entry:
+class CacheError(PatchbenchError):
+    """The cache cannot be written or read, which is no plugin's fault."""
+
+
+class Entry(NamedTuple):
     used: float
     size: int
     path: str
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = "Free some space" if full else "Set PATCHBENCH_CACHE to a folder that you can write to"
+        raise CacheError(
+            f"Cannot write to the cache {folder}: {error.strerror}. "
+            f"{advice}; the same command then finishes what is missing."
+        ) from error
 
 
 def size_limit() -> int:
@@ -39,9 +55,9 @@ def lease(cache: Path) -> Iterator[Path]:
 
     It is held by a file lock, which the system releases however the process ends.
     """
-    folder = cache / _LIVE / uuid.uuid4().hex
+    folder = cache / _LIVE / os.urandom(16).hex()
     lock = FileLock(folder / "lock")
-    with FileLock(cache / _LIVE / "lock"):
+    with writing_to(cache), FileLock(cache / _LIVE / "lock"):
         lock.acquire()
         (folder / "began").touch()
     try:
@@ -75,16 +91,16 @@ def entries(cache: Path) -> list[Entry]:
 
 def prune(cache: Path, limit: int) -> list[Entry]:
     """Remove the least recently used entries until `limit` bytes are left, and return them."""
-    present = sorted(entries(cache))
+    present = entries(cache)
     excess = sum(entry.size for entry in present) - limit
     protected_from = _oldest_lease(cache)
     removed = []
-    for entry in present:
+    for entry in sorted(present) if excess > 0 else ():
         if excess <= 0 or entry.used >= protected_from:
             break
-        with suppress(OSError):
+        with suppress(OSError):  # Windows deletes no file that is mapped.
             if os.lstat(entry.path).st_mtime == entry.used:  # A run may have begun since the listing.
-                Path(entry.path).unlink()
+                os.unlink(entry.path)
                 excess -= entry.size
                 removed.append(entry)
     return removed
@@ -93,7 +109,7 @@ def prune(cache: Path, limit: int) -> list[Entry]:
 def _oldest_lease(cache: Path) -> float:
     """When the oldest run still in progress began. The leases of dead runs are cleared."""
     oldest = float("inf")
-    with FileLock(cache / _LIVE / "lock"):
+    with writing_to(cache), FileLock(cache / _LIVE / "lock"):
         for began in (cache / _LIVE).glob("*/began"):
             if is_held(began.parent):
                 with suppress(FileNotFoundError):

@@ -18,7 +18,7 @@ from patchbench.running.jobs import Job, Outcome
 from patchbench.running.worker import Workers
 
 _CONNECT_SECONDS = 10
-_workers: dict[Path, Workers] = {}
+_workers: dict[str, Workers] = {}
 
 
 class ClusterBackend:
@@ -37,20 +37,24 @@ class ClusterBackend:
             raise UsageError(f"No Dask scheduler answers at {address}: {error}") from None
         self._run = _remote_runner(dict(versions))
         self._futures: set[Any] = set()
-        self._session: Path | None = None
+        self._session = ""
         self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
         if not self._threads:
             say(f"Waiting for a worker to join {address}.")
 
     @property
-    def capacity(self) -> int:
+    def width(self) -> int:
         if time.monotonic() - self._counted > 5:
             self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
-        return 4 * max(int(self._threads), 1)
+        return max(int(self._threads), 1)
+
+    @property
+    def capacity(self) -> int:
+        return 4 * self.width
 
     def submit(self, job: Job, done: Done) -> None:
         self._session = job.session
-        future = self._client.submit(self._run, pickle.dumps(job), str(job.session), pure=False)
+        future = self._client.submit(self._run, pickle.dumps(job), job.session, pure=False)
         self._futures.add(future)
 
         def outcome() -> Outcome:
@@ -108,13 +112,13 @@ def run_here(job: Job) -> Outcome:
     return workers.run(job)
 
 
-def _stop_workers(session: Path) -> None:
-    if session in _workers:
-        _workers[session].stop()
+def _stop_workers(session: str) -> None:
+    if workers := _workers.get(session):
+        workers.stop()
 
 
-def _stop_when_abandoned(session: Path) -> None:
+def _stop_when_abandoned(session: str) -> None:
     """A run that is killed cannot say so, but its lease lapses."""
-    while is_held(session.parent):
+    while is_held(Path(session).parent):
         time.sleep(1)
     _workers.pop(session).stop()

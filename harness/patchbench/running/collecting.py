@@ -1,13 +1,12 @@
 """Gathering a finished schedule into the record of a run."""
 
-import os
+import math
 import platform
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib import metadata
 from typing import Any
-
-import psutil
 
 from patchbench.arrays import Pixels
 from patchbench.data import Dataset
@@ -17,8 +16,8 @@ from patchbench.planning.keys import Keys
 from patchbench.planning.problems import PlannedCell, PlannedProblem, Scored
 from patchbench.registry.plugin import Choice
 from patchbench.results import Cell, DatasetRecord, Problem, Run, Shown
+from patchbench.running import machine
 from patchbench.running.blame import reason
-from patchbench.running.cache import GIB
 from patchbench.running.scheduler import Schedule
 from patchbench.running.store import Store
 
@@ -36,7 +35,7 @@ class Collector:
         return Run(
             configuration=configuration,
             command=command,
-            environment={"versions": versions(problems, self._keys), "hardware": _hardware()},
+            environment={"versions": versions(problems, self._keys), "hardware": self._hardware()},
             plugins={str(choice): self._digest(choice) for choice in choices_in(problems)},
             datasets=tuple(map(_dataset_record, dict.fromkeys(problem.dataset for problem in problems))),
             problems=tuple(map(self._problem, problems)),
@@ -45,7 +44,7 @@ class Collector:
     def _problem(self, problem: PlannedProblem) -> Problem:
         plan = problem.plan
         exhibits = {
-            (cell.entry.combination(axes), key): None
+            (cell.entry.along(axes), key): None
             for cell in problem.cells
             for stage, axes in (cell.pipeline.exhibits.items() if cell.pipeline else ())
             if (key := self._keys.of(stage)) in self._schedule.done
@@ -66,7 +65,7 @@ class Collector:
         )
 
     def _cell(self, problem: PlannedProblem, cell: PlannedCell) -> Cell:
-        combination, baseline = cell.entry.combination(), cell.entry.baseline is not None
+        combination, baseline = cell.entry.combination, cell.entry.baseline is not None
         if cell.pipeline is None or cell.scored is None:
             return Cell(combination, "skipped", baseline, cell.skipped)
         for failure in filter(None, map(self._schedule.failure_of, cell.stages)):
@@ -76,7 +75,7 @@ class Collector:
         key, answer = self._keys.of(cell.scored), self._keys.of(cell.pipeline.answer)
         scored: Scored = self._store.read(key)
         seconds = self._schedule.done[key].seconds
-        shares = {self._keys.of(stage): stage.share for stage in cell.scored.lineage}
+        shares = {self._keys.of(stage): stage.share for stage in cell.pipeline.answer.lineage if stage.share}
 
         def prediction() -> Prediction:
             found: Prediction = self._store.read(answer).prediction
@@ -88,7 +87,7 @@ class Collector:
             baseline,
             measurements=scored.measurements,
             prediction=prediction,
-            train_seconds=scored.train_seconds + sum(shares[each] * seconds[each] for each in sorted(shares)),
+            train_seconds=scored.train_seconds + math.fsum(shares[each] * seconds[each] for each in shares),
             query_seconds=scored.query_seconds,
             features=scored.features,
         )
@@ -97,6 +96,17 @@ class Collector:
         if any(key not in self._schedule.done for key in chunks):
             return []
         return [image for key in chunks for image in self._store.read(key)]
+
+    def _hardware(self) -> dict[str, Any]:
+        """Of the machines that took the times, which for a cluster or a copied cache are not this one."""
+        machines = {each.machine for each in self._schedule.done.values()} or {machine.description()}
+        found: dict[str, set[Any]] = defaultdict(set)
+        for name, value in (fact for facts in machines for fact in facts):
+            found[name].add(value)
+        return {
+            name: values.pop() if len(values) == 1 else " and ".join(sorted(map(str, values)))
+            for name, values in found.items()
+        }
 
     def _digest(self, choice: Choice) -> str:
         """Of its own code alone where that is in files, so that it is the same on every machine."""
@@ -107,7 +117,7 @@ class Collector:
 def choices_in(problems: Iterable[PlannedProblem]) -> list[Choice]:
     found: dict[Choice, None] = {}
     for problem in problems:
-        chosen = (choice for cell in problem.cells for choice in cell.entry.choices)
+        chosen = [choice for cell in problem.cells for choice in cell.entry.choices]
         found |= dict.fromkeys([problem.task, *chosen, *problem.metrics])
     return list(found)
 
@@ -117,17 +127,6 @@ def versions(problems: Sequence[PlannedProblem], keys: Keys) -> dict[str, str]:
     code: Code = keys.reader.harness | keys.code(choices_in(problems))
     found = {package.name: package.version for package in sorted(code.packages, key=lambda each: each.name)}
     return {"python": platform.python_version(), "patchbench": metadata.version("patchbench")} | found
-
-
-def _hardware() -> dict[str, Any]:
-    from llvmlite.binding import get_host_cpu_name
-
-    return {
-        "system": f"{platform.system()} {platform.machine()}",
-        "processor": get_host_cpu_name(),
-        "cores": os.cpu_count(),
-        "memory_gib": round(psutil.virtual_memory().total / GIB),
-    }
 
 
 def _dataset_record(dataset: Dataset) -> DatasetRecord:

@@ -1,15 +1,15 @@
 """One stage as it travels to a worker, and how it is computed there."""
 
-import errno
 import pickle
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from patchbench.errors import DataError, PluginError, Skip
-from patchbench.running.sources import Scope, Source, files_read_by
+from patchbench.running import machine
+from patchbench.running.cache import CacheError
+from patchbench.running.sources import Reach, Source, files_read_by
 from patchbench.running.store import Provenance, Store
 from patchbench.stages import Stopwatch
 from patchbench.stages.graph import Inline, Keyed, Later
@@ -23,6 +23,8 @@ class Session:
     store: Store
     sources: Mapping[str, Source]
     search_path: tuple[str, ...]
+    harness: str
+    """The digest of the patchbench that made the keys."""
 
 
 @dataclass(frozen=True)
@@ -32,23 +34,21 @@ class Stored:
     key: str
 
 
-@dataclass(frozen=True)
-class Job:
-    key: str
-    call: bytes
+class Job(NamedTuple):
+    key: str = ""
+    call: bytes = b""
     """A pickled `Inline`. Only the process that runs it may open it, for opening it imports plugins."""
-    modules: frozenset[Scope]
-    """The local modules that it may run."""
-    inherited: Provenance
-    session: Path
+    reach: Reach = {}  # noqa: RUF012
+    inherited: Provenance = Provenance()
+    session: str = ""
+    """The file that holds its `Session`."""
     timeout: float | None = None
     memory: int | None = None
     of_plugin: bool = False
     """Then a `DataError` is that plugin's failure, and does not end the run."""
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     status: Literal["ok", "skipped", "failed", "timeout", "fatal"]
     """``fatal`` is no plugin's fault, and ends the run."""
     provenance: Provenance | None = None
@@ -71,32 +71,21 @@ def execute(job: Job, store: Store) -> Outcome:
         return Outcome("skipped", cause=str(skip))
     provenance = Provenance(
         {**job.inherited.seconds, job.key: watch.seconds},
-        {**job.inherited.files, **files_read_by(job.modules)},
+        {**job.inherited.files, **files_read_by(job.reach)},
+        machine.description(),
     )
-    try:
-        store.write(job.key, value, provenance)
-    except OSError as error:
-        return Outcome("fatal", cause=cannot_write(store.folder, error))
+    store.write(job.key, value, provenance)
     return Outcome("ok", provenance)
 
 
 def failure(error: BaseException, job: Job) -> Outcome:
-    if isinstance(error, DataError) and not job.of_plugin:
+    if isinstance(error, CacheError) or (isinstance(error, DataError) and not job.of_plugin):
         return Outcome("fatal", cause=str(error))
     trace = "".join(traceback.format_exception(error))
     if isinstance(error, PluginError):
         return Outcome("failed", cause=str(error), traceback=trace, culprit=error.culprit)
     kind = "It ran out of memory. MemoryError" if isinstance(error, MemoryError) else type(error).__name__
     return Outcome("failed", cause=f"{kind}: {error}".removesuffix(": "), traceback=trace)
-
-
-def cannot_write(folder: Path, error: OSError) -> str:
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    advice = "Free some space" if full else "Set PATCHBENCH_CACHE to a folder that you can write to"
-    return (
-        f"Cannot write to the cache {folder}: {error.strerror}. "
-        f"{advice}; the same command then finishes what is missing."
-    )
 
 
 def resolve(value: Any, store: Store) -> Any:

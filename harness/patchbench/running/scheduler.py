@@ -1,21 +1,23 @@
 """Finding the stages that the cache lacks, and running each as soon as those it needs are done."""
 
-import heapq
 import queue
-from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import cloudpickle
 
 from patchbench.errors import PatchbenchError, UsageError
 from patchbench.planning.keys import Keys
+from patchbench.running.agenda import Agenda
 from patchbench.running.backends import Backend
 from patchbench.running.jobs import Job, Outcome, Stored
 from patchbench.running.sources import file_digest
 from patchbench.running.store import Provenance, Store
 from patchbench.stages.graph import Inline, Stage, replace_stages
+
+_CTRL_C_SECONDS = 0.25
+"""On Windows, Ctrl-C does not interrupt a wait."""
 
 
 @dataclass(frozen=True)
@@ -57,47 +59,39 @@ class Schedule:
 
     def run(self, backend: Backend, template: Job, finished: Callable[[Stage, Outcome | None], None]) -> None:
         """Run what is missing. `finished` hears of each stage, with None if one that it needs has failed."""
-        rank = {key: place for place, key in enumerate(self.missing)}
-        waiting = {
-            key: set(map(self._keys.of, stage.needs)) & rank.keys() for key, stage in self.missing.items()
-        }
-        dependants = defaultdict(list)
-        for key, needs in waiting.items():
-            for need in needs:
-                dependants[need].append(key)
-        # Earliest first finishes cells one after another, so that an interrupted run has whole cells to show.
-        ready = [(rank[key], key) for key, needs in waiting.items() if not needs]
+        agenda = Agenda(
+            {key: stage.function for key, stage in self.missing.items()},
+            {key: map(self._keys.of, stage.needs) for key, stage in self.missing.items()},
+        )
         ended: queue.SimpleQueue[tuple[str, Callable[[], Outcome]]] = queue.SimpleQueue()
         running = 0
 
         def submit(key: str) -> None:
             backend.submit(self._job(key, template), lambda outcome: ended.put((key, outcome)))
 
-        def abandon(key: str, failure: Failure) -> None:
-            self.failed[key] = failure
-            for dependant in dependants[key]:
-                if dependant not in self.failed:
-                    finished(self.missing[dependant], None)
-                    abandon(dependant, failure)
-
-        while ready or running:
-            while ready and running < backend.capacity:
-                submit(heapq.heappop(ready)[1])
+        while True:
+            while running < backend.capacity and (key := agenda.take(idle=running < backend.width)):
+                submit(key)
                 running += 1
-            key, result = ended.get()
+            if not running:
+                return
+            try:
+                key, result = ended.get(timeout=_CTRL_C_SECONDS)
+            except queue.Empty:
+                continue
             running -= 1
             outcome = result()
             if outcome.status == "fatal":
                 raise PatchbenchError(outcome.cause)
             finished(self.missing[key], outcome)
-            if outcome.provenance is None:
-                abandon(key, Failure(self.missing[key], outcome))
-                continue
-            self.done[key] = outcome.provenance
-            for dependant in dependants[key]:
-                waiting[dependant].remove(key)
-                if not waiting[dependant]:
-                    heapq.heappush(ready, (rank[dependant], dependant))
+            if outcome.provenance:
+                self.done[key] = outcome.provenance
+                agenda.complete(key)
+            else:
+                self.failed[key] = failure = Failure(self.missing[key], outcome)
+                for dependant in agenda.abandon(key):
+                    self.failed[dependant] = failure
+                    finished(self.missing[dependant], None)
 
     def failure_of(self, stage: Stage) -> Failure | None:
         """The first failure that `stage` rests on, in the graph's order rather than in the order of time."""
@@ -121,11 +115,10 @@ class Schedule:
             {key: seconds for need in needs for key, seconds in need.seconds.items()},
             {path: digest for need in needs for path, digest in need.files.items()},
         )
-        return replace(
-            template,
+        return template._replace(
             key=key,
             call=call,
-            modules=self._keys.modules(stage),
+            reach=self._keys.reach(stage),
             inherited=inherited,
             of_plugin=bool(stage.blame),
         )

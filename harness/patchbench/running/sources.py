@@ -11,16 +11,18 @@ import importlib.util
 import os
 import site
 import sys
+import warnings
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import FrameType, ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 from patchbench.stages.seeds import global_generators_seeded
 
+_HARNESS = Path(__file__).parents[1]
 _files_read: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
 """For each module and top-level definition in it."""
 
@@ -42,6 +44,17 @@ class Scope:
     unused: frozenset[str] = field(default=frozenset(), compare=False)
 
 
+Reach: TypeAlias = Mapping[str, frozenset[str]]
+"""The local modules that a stage may run, each with the definitions in it that the stage cannot reach."""
+
+
+def reach_of(scopes: Iterable[Scope]) -> Reach:
+    reach: dict[str, frozenset[str]] = {}
+    for scope in scopes:
+        reach[scope.module] = reach.get(scope.module, scope.unused) & scope.unused
+    return reach
+
+
 class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self._sources = sources
@@ -53,7 +66,8 @@ class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # typ
         return importlib.util.spec_from_file_location(name, self._sources[name].path, loader=self)
 
     def exec_module(self, module: ModuleType) -> None:
-        with global_generators_seeded(0):  # Filters drawn on import must be the same in every worker.
+        # What it draws on import must be the same in every worker, and what it sets must not depend on the stage.
+        with global_generators_seeded(0), warnings.catch_warnings():
             super().exec_module(module)
 
     def get_filename(self, name: str | None = None) -> str:
@@ -65,10 +79,9 @@ class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # typ
 
 def note_files_read(sources: Mapping[str, Source], cache: Path) -> None:
     """From now on, note each file that is opened for reading on behalf of one of `sources`."""
-    harness = Path(__file__).parents[1]
     libraries = [Path(os.__file__).parent, *site.getsitepackages(), site.getusersitepackages()]
     ignored = tuple(
-        f"{folder}{os.sep}" for folder in [cache, harness, *libraries, "/proc", "/sys", "/dev", "/etc"]
+        f"{folder}{os.sep}" for folder in [cache, _HARNESS, *libraries, "/proc", "/sys", "/dev", "/etc"]
     )
     snapshot = {source.path for source in sources.values()}
 
@@ -101,21 +114,32 @@ def note_files_read(sources: Mapping[str, Source], cache: Path) -> None:
     sys.addaudithook(audit)
 
 
-def files_read_by(scopes: Collection[Scope]) -> dict[str, str]:
+def files_read_by(reach: Reach) -> dict[str, str]:
     """All that this code has ever read in this process, for it may have kept what an earlier stage read."""
     return {
         path: digest
         for (module, definition), read in _files_read.items()
-        if any(scope.module == module and definition not in scope.unused for scope in scopes)
+        if module in reach and definition not in reach[module]
         for path, digest in read.items()
     }
+
+
+def harness_digest() -> str:
+    """Of patchbench's own source, but for the command line, which computes nothing."""
+    digest = hashlib.sha256()
+    for folder, inner, names in os.walk(_HARNESS):
+        inner[:] = sorted(set(inner) - {"cli", "__pycache__"})
+        for name in sorted(name for name in names if name.endswith(".py") and not name.startswith(".")):
+            with open(f"{folder}{os.sep}{name}", "rb", buffering=0) as file:
+                digest.update(file.read())
+    return digest.hexdigest()
 
 
 def file_digest(path: str) -> str:
     """Empty for what is not a readable file. A path that ends in a separator stands for a folder's list of names."""
     try:
         if path.endswith(os.sep):
-            names = sorted(set(os.listdir(path)) - {"__pycache__", ".DS_Store"})  # noqa: PTH208
+            names = sorted(set(os.listdir(path)) - {"__pycache__", ".DS_Store"})
             return hashlib.sha256(repr(names).encode()).hexdigest()
         if not Path(path).is_file():
             return ""

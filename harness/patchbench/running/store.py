@@ -8,14 +8,17 @@ import mmap
 import os
 import pickle
 import sys
-import uuid
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
+
+from patchbench.running.cache import CacheError, writing_to
 
 _ALIGNMENT = 64
 _START, _CHECKSUM = 8, 4  # The bytes that end a file: where its index starts, and a checksum of all before.
@@ -23,51 +26,52 @@ _SMALL = 1 << 16  # A map holds a file descriptor, which is too dear for a small
 _DESCRIPTORS = 10_240  # The most that every macOS grants.
 
 
-@dataclass(frozen=True)
-class Provenance:
+class Provenance(NamedTuple):
     """What went into a result, through all the stages that it rests on."""
 
-    seconds: Mapping[str, float]
+    seconds: Mapping[str, float] = {}
     """What each of those stages really took, by key."""
-    files: Mapping[str, str]
+    files: Mapping[str, str] = {}
     """A digest of each file that a plugin read."""
+    machine: tuple[tuple[str, str | int | None], ...] = ()
+    """The hardware that computed the last of them."""
 
 
 @dataclass(frozen=True)
 class Store:
+    """Paths are strings here, for `pathlib` would take longer than reading a small entry does."""
+
     folder: Path
 
-    def path(self, key: str) -> Path:
-        return self.folder.joinpath(key[:2], key)
+    def path(self, key: str) -> str:
+        return f"{self.folder}{os.sep}{key[:2]}{os.sep}{key}"
 
     def write(self, key: str, value: Any, provenance: Provenance) -> None:
         buffers: list[pickle.PickleBuffer] = []
         pickled = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        parts = [pickle.dumps(tuple(provenance)), pickled, *(buffer.raw() for buffer in buffers)]
         path = self.path(key)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{uuid.uuid4().hex}")
-        try:
-            with partial.open("wb", buffering=1 << 20) as file:
-                checksum, spans, end = zlib.crc32(key.encode()), [], 0
-                for part in [memoryview(pickled), *(buffer.raw() for buffer in buffers)]:
-                    spans.append((end, end + len(part)))
-                    for piece in (part, bytes(-len(part) % _ALIGNMENT)):
-                        end += file.write(piece)
-                        checksum = zlib.crc32(piece, checksum)
-                index = pickle.dumps((spans, provenance)) + end.to_bytes(_START)
-                file.write(index + zlib.crc32(index, checksum).to_bytes(_CHECKSUM))
+        partial = f"{path}.{os.urandom(8).hex()}"
+        with writing_to(self.folder):
             try:
-                partial.replace(path)
-            except PermissionError:
+                _write_parts(partial, key, parts)
+                os.replace(partial, path)
+            except OSError as error:
+                with suppress(OSError):
+                    os.unlink(partial)
                 # Windows replaces no file that is open, as when another run has stored this result and is using it.
-                if (other := self.verified(key)) is None or other.files != provenance.files:
+                other = self.verified(key) if isinstance(error, PermissionError) else None
+                if other is None or other.files != provenance.files:
                     raise
-        finally:
-            partial.unlink(missing_ok=True)
 
     def read(self, key: str) -> Any:
-        content = _content(self.path(key))
-        pickled, *buffers = (content[start:end] for start, end in _index(content)[0])
+        try:
+            _, pickled, *buffers = _parts(_content(self.path(key)))
+        except OSError as error:
+            raise CacheError(
+                f"Cannot read {error.filename or self.path(key)} in the cache: {error.strerror}. "
+                "The same command finishes what is missing."
+            ) from error
         return pickle.loads(pickled, buffers=buffers)
 
     def verified(self, key: str) -> Provenance | None:
@@ -77,10 +81,10 @@ class Store:
             content = _content(path)
         except OSError:
             return None
-        whole = zlib.crc32(content[:-_CHECKSUM], zlib.crc32(key.encode())) == int.from_bytes(
-            content[-_CHECKSUM:]
-        )
-        return _index(content)[1] if whole else None
+        if zlib.crc32(content[:-_CHECKSUM], zlib.crc32(key.encode())) != int.from_bytes(content[-_CHECKSUM:]):
+            return None
+        start, end = _spans(content)[0]
+        return Provenance(*pickle.loads(content[start:end]))
 
 
 def allow_many_maps() -> None:
@@ -94,14 +98,32 @@ def allow_many_maps() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
-def _content(path: Path) -> memoryview:
-    with path.open("rb", buffering=0) as file:
+def _write_parts(path: str, key: str, parts: list[bytes | memoryview]) -> None:
+    if not os.path.isdir(folder := os.path.dirname(path)):
+        os.makedirs(folder, exist_ok=True)
+    with open(path, "wb", buffering=_SMALL) as file:
+        checksum, spans, end = zlib.crc32(key.encode()), [], 0
+        for part in parts:
+            spans.append((end, end + len(part)))
+            for piece in (part, bytes(-len(part) % _ALIGNMENT)):
+                end += file.write(piece)
+                checksum = zlib.crc32(piece, checksum)
+        index = pickle.dumps(spans) + end.to_bytes(_START)
+        file.write(index + zlib.crc32(index, checksum).to_bytes(_CHECKSUM))
+
+
+def _content(path: str) -> memoryview:
+    with FileIO(path) as file:
         if os.fstat(file.fileno()).st_size < _SMALL:
-            return memoryview(file.read())
+            return memoryview(file.readall())
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
-def _index(content: memoryview) -> tuple[list[tuple[int, int]], Provenance]:
+def _spans(content: memoryview) -> list[tuple[int, int]]:
     start = int.from_bytes(content[-_START - _CHECKSUM : -_CHECKSUM])
-    spans, provenance = pickle.loads(content[start:])
-    return spans, provenance
+    spans: list[tuple[int, int]] = pickle.loads(content[start:])
+    return spans
+
+
+def _parts(content: memoryview) -> list[memoryview]:
+    return [content[start:end] for start, end in _spans(content)]

@@ -4,7 +4,7 @@ A stage's arguments may hold other stages, alone or in lists, tuples and diction
 their results. It must depend on nothing but its arguments, because they and its code are its cache key.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -25,9 +25,7 @@ class Stage:
 
     @cached_property
     def needs(self) -> tuple["Stage", ...]:
-        found: list[Stage] = []
-        replace_stages(self.arguments, found.append)
-        return tuple(dict.fromkeys(found))
+        return tuple(dict.fromkeys(_stages_in(self.arguments.values())))
 
     @cached_property
     def lineage(self) -> frozenset["Stage"]:
@@ -76,6 +74,21 @@ def later(value: Stage | Inline) -> Later:
 def keyed(value: Any, *, by: Any) -> Keyed:
     """An argument that enters the cache key as `by`, which must determine all that the stage uses of it."""
     return Keyed(value, by)
+
+
+def _stages_in(values: Iterable[Any]) -> list[Stage]:
+    found = []
+    for value in values:
+        kind = type(value)
+        if kind is Stage:
+            found.append(value)
+        elif kind is Inline:
+            found += _stages_in(value.arguments.values())
+        elif kind is Later:
+            found += _stages_in([value.value])
+        elif kind is list or kind is tuple or kind is dict:
+            found += _stages_in(value.values() if kind is dict else value)
+    return found
 
 
 def replace_stages(value: Any, replace: Callable[[Stage], Any]) -> Any:

@@ -24,7 +24,7 @@ def plan(project):
 
 
 def labels(problem, *axes):
-    return [tuple(getattr(cell.entry.combination(), axis) for axis in axes) for cell in problem.cells]
+    return [tuple(getattr(cell.entry.combination, axis) for axis in axes) for cell in problem.cells]
 
 
 def test_the_demo_is_64_combinations_on_each_task(plan):

@@ -158,3 +158,9 @@ def test_debugging_runs_in_the_calling_process_and_raises(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     with pytest.raises(KeyError, match=f"^{os.getpid()}$"):
         patchbench.run(task=project.SMALL, dataset="images", similarity="ncc", selector=curious, debug=True)
+
+
+def test_a_broken_contract_reaches_the_debugger(project):
+    project.write("faults.py", FAULTS)
+    output = project.run(plugin="faults.py", similarity="lopsided", debug=True, status=1)
+    assert "Traceback" in output and "PluginError" in output

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from patchbench.running.cache import entries, lease, prune
+from patchbench.running.cache import CacheError, entries, lease, prune
+from patchbench.running.jobs import Job, failure
 from patchbench.running.store import Provenance, Store, allow_many_maps
 
 PROVENANCE = Provenance({"key": 1.5}, {})
@@ -26,16 +27,16 @@ def test_arrays_come_back_equal_aligned_and_beyond_alteration(tmp_path, size):
 def test_any_damaged_byte_is_noticed(tmp_path):
     store = Store(tmp_path)
     store.write("key", np.arange(5), PROVENANCE)
-    whole = store.path("key").read_bytes()
+    whole = Path(store.path("key")).read_bytes()
     for place in range(len(whole)):
-        store.path("key").write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        Path(store.path("key")).write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
         assert store.verified("key") is None
 
 
 def test_an_entry_under_another_key_is_not_taken(tmp_path):
     store = Store(tmp_path)
     store.write("key", 1, PROVENANCE)
-    store.path("key").rename(store.path("keys"))
+    Path(store.path("key")).rename(store.path("keys"))
     assert store.verified("keys") is None
 
 
@@ -45,11 +46,17 @@ def test_an_entry_that_windows_will_not_replace_serves_if_it_is_the_same_result(
 
     store = Store(tmp_path)
     store.write("key", 1, PROVENANCE)
-    monkeypatch.setattr(Path, "replace", refuse)
+    monkeypatch.setattr(os, "replace", refuse)
     store.write("key", 1, PROVENANCE)
-    with pytest.raises(PermissionError):
+    with pytest.raises(CacheError, match="Cannot write to the cache"):
         store.write("key", 2, Provenance({}, {"weights": "changed"}))
     assert len(entries(tmp_path)) == 1
+
+
+def test_an_entry_that_vanishes_during_a_run_is_the_cache_s_fault(tmp_path):
+    with pytest.raises(CacheError, match="The same command finishes") as raised:
+        Store(tmp_path).read("key")
+    assert failure(raised.value, Job(of_plugin=True)).status == "fatal"
 
 
 def test_more_entries_can_be_held_than_macos_allows_at_first(tmp_path):

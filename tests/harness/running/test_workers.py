@@ -1,6 +1,7 @@
 """Single jobs in a real worker."""
 
 import pickle
+import sys
 import uuid
 from pathlib import Path
 
@@ -8,8 +9,8 @@ import cloudpickle
 import pytest
 
 from patchbench.running.jobs import Job, Session
-from patchbench.running.sources import Scope, Source, file_digest
-from patchbench.running.store import Provenance, Store
+from patchbench.running.sources import Source, file_digest, harness_digest
+from patchbench.running.store import Store
 from patchbench.running.worker import Workers
 from patchbench.stages import inline
 
@@ -25,25 +26,24 @@ def call(tmp_path_factory):
     folder, workers = tmp_path_factory.mktemp("worker"), Workers()
     store = Store(folder / "cache" / "stages")
     sources = {name: Source(str(folder / f"{name}.py"), text.encode()) for name, text in MODULES.items()}
-    (folder / "session").write_bytes(pickle.dumps(Session(store, sources, ())))
+    (folder / "session").write_bytes(pickle.dumps(Session(store, sources, (), harness_digest())))
 
     def function(expression):
         return eval(f"lambda value=None: ({expression})", {"__name__": "__main__", "np": __import__("numpy")})
 
-    def run(expression, value="None", **limits):
+    def run(expression, value="None", status="ok", **limits):
         pickled = cloudpickle.dumps(inline(function(expression), value=inline(function(value))))
-        scopes = frozenset([Scope("__main__", "")])
-        job = Job(uuid.uuid4().hex, pickled, scopes, Provenance({}, {}), folder / "session", **limits)
-        outcome = workers.run(job)
-        assert outcome.status == "ok", outcome
-        return store.read(job.key), outcome.provenance
+        job = Job(uuid.uuid4().hex, pickled, {"__main__": frozenset()}, session=str(folder / "session"))
+        outcome = workers.run(job._replace(**limits))
+        assert outcome.status == status, outcome
+        return (store.read(job.key), outcome.provenance) if status == "ok" else outcome.cause
 
     yield run
     workers.stop()
 
 
 def test_a_slow_import_counts_towards_neither_the_timeout_nor_the_cost(call):
-    _, provenance = call("__import__('slow').__name__", timeout=2)
+    _, provenance = call("__import__('importlib').import_module('slow').__name__", timeout=2)
     assert sum(provenance.seconds.values()) < 2
 
 
@@ -56,6 +56,16 @@ def test_draws_from_the_global_generator_are_the_same_on_import_and_on_construct
 def test_what_a_job_sets_does_not_reach_the_next(call):
     call("np.seterr(all='raise'), __import__('os').chdir('/')")
     assert call("np.geterr()['divide'], __import__('os').getcwd()")[0] == ("warn", str(Path.cwd()))
+
+
+def test_a_filter_of_warnings_does_not_reach_the_next_job(call):
+    call("__import__('warnings').simplefilter('error')")
+    call("__import__('warnings').warn('Only a warning.')")
+
+
+def test_a_worker_with_another_patchbench_computes_nothing(call, tmp_path):
+    (tmp_path / "session").write_bytes(pickle.dumps(Session(Store(tmp_path), {}, (), "another")))
+    assert "differs from the one" in call("1", status="fatal", session=str(tmp_path / "session"))
 
 
 def test_a_file_that_joins_a_listed_folder_is_noticed(call, tmp_path):
@@ -77,3 +87,9 @@ def test_a_job_is_not_blamed_for_memory_that_an_earlier_one_kept(call):
     used = call("__import__('psutil').Process().memory_info().rss")[0]
     call("setattr(np, 'hoard', np.ones(1 << 25))")
     assert call("__import__('time').sleep(0.3) or hasattr(np, 'hoard')", memory=used)[0] is False
+
+
+def test_the_memory_of_a_job_s_own_processes_counts(call):
+    used = call("__import__('psutil').Process().memory_info().rss")[0]
+    command = [sys.executable, "-c", f"import time; hoard = b'x' * {used}; time.sleep(100)"]
+    assert "out of memory" in call(f"__import__('subprocess').call({command})", status="failed", memory=used)
