@@ -1,4 +1,4 @@
-"""What the two main tasks have in common."""
+"""What the tasks have in common."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -23,3 +23,8 @@ def grid_boxes(size: tuple[int, int], height: int, width: int, step: int) -> Int
     """Every ``(top, left, height, width)`` on the grid that lies wholly inside an image of `size`."""
     tops, lefts = np.mgrid[: size[0] - height + 1 : step, : size[1] - width + 1 : step].reshape(2, -1)
     return np.column_stack([tops, lefts, np.full_like(tops, height), np.full_like(tops, width)])
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """Consecutive slices of `size` that cover `count` items."""
+    return [slice(first, first + size) for first in range(0, count, size)]

@@ -4,17 +4,44 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import lcm
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
 
 import patchbench
 from patchbench.arrays import Floats, Ints, Pixels
 from patchbench.matching import grey
 from patchbench_plugins.classification.scanning import window_counts
-from patchbench_plugins.posed.poses import ZOOMS, other_poses
+from patchbench_plugins.posed.poses import ZOOMS, Pose, other_poses
 
 Folds = list[tuple[Ints, Ints]]
+Option = tuple[int, tuple[Pose, ...]]
+"""A cell size, and the copies that train beside the images."""
+
+
+class Described(list[Pixels]):
+    """Images that keep their descriptors and the products of those, which no label affects."""
+
+    def __init__(self, images: Sequence[Pixels]) -> None:
+        super().__init__(images)
+        self._rows: dict[tuple[int, Pose | None], Floats] = {}
+        self._kernels: dict[Option, Floats] = {}
+
+    def rows(self, cell: int, poses: tuple[Pose, ...] = ()) -> Floats:
+        """A descriptor for each image, then for each copy in each of `poses`."""
+        block = min(2, min(self[0].shape[:2]) // cell)
+        for pose in (None, *poses):
+            if (cell, pose) not in self._rows:
+                described = [_blocks(pose(each) if pose else each, cell, block).ravel() for each in self]
+                self._rows[cell, pose] = np.array(described, np.float32)
+        return np.vstack([self._rows[cell, pose] for pose in (None, *poses)])
+
+    def kernel(self, cell: int, poses: tuple[Pose, ...]) -> Floats:
+        if (cell, poses) not in self._kernels:
+            rows = self.rows(cell, poses)
+            self._kernels[cell, poses] = rows @ rows.T
+        return self._kernels[cell, poses]
 
 
 @patchbench.baseline(tasks=("fragment-classification", "multiclass", "detection"))
@@ -25,37 +52,34 @@ class HogSvm:
     With `copies`, cross-validation also decides whether to train on mirrored copies, rescaled ones or both.
     """
 
-    cells: tuple[int, ...] = (4, 8, 16)
-    C: tuple[float, ...] = (0.01, 0.1, 1.0)
+    cells: tuple[PositiveInt, ...] = (4, 8, 16)
+    C: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.01, 0.1, 1.0)
     copies: bool = False
 
+    def prepare(self, images: Sequence[Pixels]) -> Described:
+        return images if isinstance(images, Described) else Described(images)
+
     def fit(self, images: Sequence[Pixels], labels: Ints, groups: Ints) -> None:
-        side, folds = min(images[0].shape[:2]), _folds(labels, groups)
+        images, side, folds = self.prepare(images), min(images[0].shape[:2]), _folds(labels, groups)
+
+        def best(options: Sequence[Option]) -> tuple[Option, float]:
+            """Of equals, the earlier."""
+            areas = [_validated(images.kernel(*each), self.C, labels, folds) for each in options]
+            option, penalty = divmod(int(np.round(areas, 12).argmax()), len(self.C))
+            return options[option], self.C[penalty]
+
         cells = [cell for cell in self.cells if 2 <= side // cell <= 16] or [max(side // 8, 1)]
-        features = [describe(images, cell) for cell in cells]
-        best, penalty = self._best(features, labels, folds)
-        self.cell, rows = cells[best], features[best]
+        (self.cell, poses), penalty = best([(cell, ()) for cell in cells])
         if self.copies:
-            mirrored, *zoomed = (
-                describe(list(map(pose, images)), self.cell) for pose in other_poses(True, ZOOMS)
-            )
-            features = [np.vstack([rows, *more]) for more in ([], [mirrored], zoomed, [mirrored, *zoomed])]
-            best, penalty = self._best(features, labels, folds)
-            rows = features[best]
-        svm = _svm(_kernel(rows), np.resize(labels, len(rows)), penalty)
+            sets = (tuple(other_poses(mirror, zooms)) for zooms in ((), ZOOMS) for mirror in (False, True))
+            (_, poses), penalty = best([(self.cell, each) for each in sets])
+        rows = images.rows(self.cell, poses)
+        svm = _svm(images.kernel(self.cell, poses), np.resize(labels, len(rows)), penalty)
         self.weights = svm.dual_coef_[0] @ rows[svm.support_]
         self.bias = float(svm.intercept_[0])
 
-    def _best(self, features: Sequence[Floats], labels: Ints, folds: Folds) -> tuple[int, float]:
-        """Which of `features`, and which penalty, validate best. The earlier wins a tie."""
-        kernels = [_kernel(rows) for rows in features]
-        return max(
-            product(range(len(kernels)), self.C),
-            key=lambda pair: _validated(kernels[pair[0]], pair[1], labels, folds),
-        )
-
     def scores(self, images: Sequence[Pixels]) -> Floats:
-        return np.array([describe([image], self.cell)[0] @ self.weights + self.bias for image in images])
+        return np.array([row @ self.weights + self.bias for row in self.prepare(images).rows(self.cell)])
 
     def scan(self, scene: Pixels, window: tuple[int, int], step: int) -> Floats:
         """The scene's blocks are computed once for each way in which a window can lie across the cells."""
@@ -72,19 +96,10 @@ class HogSvm:
         return scores
 
 
-def describe(images: Sequence[Pixels], cell: int) -> Floats:
-    block = min(2, min(images[0].shape[:2]) // cell)
-    return np.array([_blocks(each, cell, block).ravel() for each in images], dtype=np.float32)
-
-
 def _blocks(image: Pixels, cell: int, block: int) -> Floats:
     from skimage.feature import hog
 
     return np.asarray(hog(grey(image), 9, (cell, cell), (block, block), feature_vector=False))
-
-
-def _kernel(rows: Floats) -> Floats:
-    return (rows @ rows.T).astype(float)
 
 
 def _svm(kernel: Floats, labels: Ints, penalty: float) -> Any:
@@ -102,13 +117,18 @@ def _folds(labels: Ints, groups: Ints) -> Folds:
     return [fold for fold in folds if all(len(np.unique(labels[part])) == 2 for part in fold)]
 
 
-def _validated(kernel: Floats, penalty: float, labels: Ints, folds: Folds) -> float:
-    """The mean area under the ROC curve. Rows past the labels' are copies, which train with their originals."""
-    from sklearn.metrics import roc_auc_score
+def _validated(kernel: Floats, penalties: Sequence[float], labels: Ints, folds: Folds) -> Floats:
+    """For each penalty, the mean area under the ROC curve.
 
-    original, areas = np.arange(len(kernel)) % len(labels), []
+    Rows past the labels' are copies, which train with their originals.
+    """
+    original, areas = np.arange(len(kernel)) % len(labels), np.zeros(len(penalties))
     for train, held in folds:
         rows = np.flatnonzero(np.isin(original, train))
-        svm = _svm(kernel[np.ix_(rows, rows)], labels[original[rows]], penalty)
-        areas.append(roc_auc_score(labels[held], svm.decision_function(kernel[np.ix_(held, rows)])))
-    return float(np.mean(areas or 0))
+        within, across = kernel[rows].take(rows, axis=1).astype(float), kernel[held].take(rows, axis=1)
+        for k, penalty in enumerate(penalties):
+            svm = _svm(within, labels[original[rows]], penalty)
+            scores = across[:, svm.support_] @ svm.dual_coef_[0]
+            wins = np.sign(scores[labels[held] == 1, None] - scores[labels[held] == 0])
+            areas[k] += (wins.mean() + 1) / 2 / len(folds)
+    return areas

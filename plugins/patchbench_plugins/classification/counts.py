@@ -5,10 +5,16 @@ A fragment matches its own source perfectly, so that image is left out of all it
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from patchbench.arrays import Bools, Floats, Ints
+from patchbench.contracts import Evidence
+from patchbench_plugins.grid import blocks
+
+_SORTED = 2**18
+"""Scores that are sorted at once."""
 
 
 def best_thresholds(scores: Floats, labels: Ints, sources: Ints | None = None) -> tuple[Floats, Floats]:
@@ -17,15 +23,35 @@ def best_thresholds(scores: Floats, labels: Ints, sources: Ints | None = None) -
     A threshold lies midway between two distinct scores. A row that tells nothing gets infinity.
     `sources` has the sample to leave out of each row, or -1.
     """
-    from patchbench_plugins.classification._counting import best_cuts
+    from patchbench_plugins.classification._kernels import best_cuts
 
-    scores = np.array(scores, dtype=np.float32, order="C")
-    sources = np.array(np.full(len(scores), -1) if sources is None else sources, dtype=np.int64)
-    cuts, bits = np.empty(len(scores)), np.empty(len(scores))
-    best_cuts(
-        scores, scores.argsort(axis=1), np.array(labels, np.int64), sources, _table(len(labels)), cuts, bits
+    sources = np.array(np.full(len(scores), -1) if sources is None else sources, np.int64)
+    labels, f = np.array(labels, np.int64), _table(len(labels))
+    cuts, bits, counts = (
+        np.empty(len(scores)),
+        np.empty(len(scores)),
+        np.empty((2, labels.max() + 1), np.int64),
     )
+    for rows in blocks(len(scores), _SORTED // len(labels) + 1):
+        block = np.array(scores[rows], np.float32, order="C")
+        best_cuts(block, block.argsort(axis=1), labels, sources[rows], f, counts, cuts[rows], bits[rows])
     return cuts, bits
+
+
+def log_likelihood_ratios(found: Bools, labels: Ints, sources: Ints) -> Floats:
+    """Eq. 22 for each row of ``(features, samples)``, with half a count added to each cell."""
+    counted = np.arange(len(labels)) != sources[:, None]
+    members, others = counted & (labels == 1), counted & (labels == 0)
+    hits, false_alarms = (
+        ((found & side).sum(axis=1) + 0.5) / (side.sum(axis=1) + 1) for side in (members, others)
+    )
+    return np.asarray(np.log(hits / false_alarms))
+
+
+def thresholded(scores: Floats, thresholds: Floats, weights: Floats) -> Evidence:
+    """From ``(samples, features)``: a feature above its threshold is found, and votes with its weight."""
+    found = scores > thresholds
+    return Evidence(np.ascontiguousarray(scores), found, (found * weights).astype(np.float32))
 
 
 def without_own_source(scores: Floats, labels: Ints, sources: Ints, groups: Ints | None = None) -> Floats:
@@ -34,13 +60,19 @@ def without_own_source(scores: Floats, labels: Ints, sources: Ints, groups: Ints
     With `groups`, so are the scores on the source's group, unless that is the whole class.
     """
     scores = np.array(scores)
-    for source in np.unique(sources[sources >= 0]):
-        rows, members = np.flatnonzero(sources == source), labels == labels[source]
-        own = np.arange(len(labels)) == source
-        if groups is not None and (groups[members] != groups[source]).any():
-            own = members & (groups == groups[source])
-        if (others := members & ~own).any():
-            scores[np.ix_(rows, own)] = np.median(scores[rows][:, others], axis=1, keepdims=True)
+    for label in np.unique(labels[sources[sources >= 0]]):
+        rows, members = (
+            np.flatnonzero((sources >= 0) & (labels[sources] == label)),
+            np.flatnonzero(labels == label),
+        )
+        own = sources[rows, None] == members
+        if groups is not None and len(np.unique(groups[members])) > 1:
+            own = groups[sources[rows], None] == groups[members]
+        if len(members) > 1:
+            table, others = scores[np.ix_(rows, members)], (~own).sum(axis=1, keepdims=True)
+            ranked = np.sort(np.where(own, np.inf, table), axis=1)
+            middle = np.take_along_axis(ranked, np.hstack([(others - 1) // 2, others // 2]), axis=1)
+            scores[np.ix_(rows, members)] = np.where(own, middle.mean(axis=1, keepdims=True), table)
     return scores
 
 
@@ -59,7 +91,8 @@ class CountedInformation:
     def of(
         cls, boxes: Ints, scores: Floats, thresholds: Floats, labels: Ints, sources: Ints
     ) -> "CountedInformation":
-        found = (scores > thresholds[:, None]) & (np.arange(len(labels)) != sources[:, None])
+        found = scores > thresholds[:, None]
+        found[sources >= 0, sources[sources >= 0]] = False
         return cls(
             boxes, scores, np.asarray(labels, np.int64), sources, np.ascontiguousarray(_packed(found).T)
         )
@@ -78,7 +111,7 @@ class CountedInformation:
         return self.given_set((other,))
 
     def given_set(self, others: Sequence[int]) -> Floats:
-        from patchbench_plugins.classification._counting import add_gains
+        from patchbench_plugins.classification._kernels import add_gains
 
         samples, classes, conditions = len(self.labels), self.labels.max() + 1, list(others)
         cell = np.zeros(samples, np.int64)
@@ -93,11 +126,12 @@ class CountedInformation:
         own, gains, f = group[self.sources], np.zeros(len(self.sources)), _table(samples)
         words = self.words.view()
         words.flags.writeable = False  # As it comes from the cache, so that one compilation serves both.
-        for first in range(0, (cell.max() + 1) * classes, classes):
-            members = group[:-1] == first + np.arange(classes)[:, None]
-            if np.count_nonzero(sizes := members.sum(axis=1)) > 1:
-                add_gains(words, _packed(members), sizes, own, first, f, gains)
-        counted = np.count_nonzero(group >= 0) - (own >= 0)
+        sizes = np.bincount(group[group >= 0], minlength=(cell.max() + 1) * classes).reshape(-1, classes)
+        counts = np.empty((3, 512), np.uint64)
+        for mixed in np.flatnonzero(np.count_nonzero(sizes, axis=1) > 1):
+            members = group[:-1] == mixed * classes + np.arange(classes)[:, None]
+            add_gains(words, _packed(members), sizes[mixed], own, mixed * classes, f, counts, gains)
+        counted = sizes.sum() - (own >= 0)
         # Rounding makes equal counts tie exactly, whatever order their terms were added in.
         return np.asarray(np.maximum(gains / np.maximum(counted, 1), 0).round(12))
 
@@ -111,6 +145,7 @@ def _packed(bits: Bools) -> Ints:
     return np.packbits(padded, axis=1, bitorder="little").view(np.uint64)
 
 
+@lru_cache
 def _table(samples: int) -> Floats:
     counts = np.arange(samples + 1.0)
     return np.asarray(counts * np.log2(np.maximum(counts, 1)))

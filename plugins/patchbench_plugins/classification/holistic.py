@@ -10,7 +10,12 @@ from patchbench.arrays import Floats, Ints
 from patchbench.contracts import Evidence, Training
 from patchbench.exhibits import Exhibit, Mark, Panel, Panels
 from patchbench.matching import Matcher, Picture
-from patchbench_plugins.classification.counts import CountedInformation, without_own_source
+from patchbench_plugins.classification.counts import (
+    CountedInformation,
+    log_likelihood_ratios,
+    thresholded,
+    without_own_source,
+)
 from patchbench_plugins.classification.regions import learn_region
 from patchbench_plugins.classification.scanning import window_counts, window_maxima
 
@@ -88,19 +93,3 @@ class Holistic:
             "is shown in the image that it was cut from, inside the region of interest that was learned for it."
         )
         return [Panels("Chosen fragments", caption, (tuple(crops), tuple(places)))]
-
-
-def thresholded(scores: Floats, thresholds: Floats, weights: Floats) -> Evidence:
-    """From ``(samples, features)``: a feature above its threshold is found, and votes with its weight."""
-    found = scores > thresholds
-    return Evidence(np.ascontiguousarray(scores), found, (found * weights).astype(np.float32))
-
-
-def log_likelihood_ratios(found: Floats, labels: Ints, sources: Ints) -> Floats:
-    """Eq. 22 for each row of ``(features, samples)``, with half a count added to each cell."""
-    counted = np.arange(len(labels)) != sources[:, None]
-    members, others = counted & (labels == 1), counted & (labels == 0)
-    hits, false_alarms = (
-        ((found & side).sum(axis=1) + 0.5) / (side.sum(axis=1) + 1) for side in (members, others)
-    )
-    return np.asarray(np.log(hits / false_alarms))

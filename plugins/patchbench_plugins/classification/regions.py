@@ -1,6 +1,7 @@
 """Learning a fragment's region of interest (Part 1 of the chapter)."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from patchbench.matching import ScoreMaps
 from patchbench_plugins.classification.counts import best_thresholds
 
 _SHARES = np.array([0, 1 / 12, 1 / 6, 1 / 3, 1 / 2, 2 / 3, 1])
+"""The reaches that are tried along each axis, as shares of the greatest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,31 +29,23 @@ def learn_region(maps: ScoreMaps, place: tuple[int, int], labels: Ints, source: 
     Height and width are chosen independently. Of equally informative regions, the largest wins, as the likeliest
     to hold the part in new images.
     """
-    rows, row_spans = _nested_maxima(maps.scores, maps.tops - place[0])
-    both, column_spans = _nested_maxima(rows.transpose(0, 2, 1), maps.lefts - place[1])
-    scores = both.transpose(2, 1, 0).reshape(-1, len(labels))
+    from patchbench_plugins.classification._kernels import nested_maxima
+
+    down, across = _rings(*(maps.tops - place[0]).tolist()), _rings(*(maps.lefts - place[1]).tolist())
+    maxima = np.full((down.max() + 1, across.max() + 1, len(labels)), -np.inf, np.float32)
+    lines = np.empty((len(maxima), len(across)), np.float32)
+    nested_maxima(np.require(maps.scores, np.float32, ["C", "W"]), down, across, lines, maxima)
+    scores = maxima.reshape(-1, len(labels))
     thresholds, bits = best_thresholds(scores, labels, np.full(len(scores), source))
     best = len(bits) - 1 - int(bits.round(9)[::-1].argmax())
-    down, across = row_spans[best // len(column_spans)], column_spans[best % len(column_spans)]
-    bounds = np.array([maps.tops[down[0]], maps.lefts[across[0]], maps.tops[down[1]], maps.lefts[across[1]]])
+    row, column = divmod(best, maxima.shape[1])
+    tops, lefts = maps.tops[down <= row], maps.lefts[across <= column]
+    bounds = np.array([tops[0], lefts[0], tops[-1], lefts[-1]])
     return Region(bounds, float(thresholds[best]), float(bits[best]), scores[best].copy())
 
 
-def _nested_maxima(scores: Floats, offsets: Ints) -> tuple[Floats, list[tuple[int, int]]]:
-    """Maxima along axis 1 over ever wider spans about offset 0, with each span's first and last index."""
-    distance = np.abs(offsets)
-    spans: list[tuple[int, int]] = []
-    maxima = []
-    for reach in np.unique(np.maximum((_SHARES * distance.max()).round(), distance.min())):
-        first, last = np.flatnonzero(distance <= reach)[[0, -1]].tolist()
-        if not spans:
-            maxima.append(scores[:, first : last + 1].max(axis=1))
-        elif (first, last) != spans[-1]:
-            rim = [*range(first, spans[-1][0]), *range(spans[-1][1] + 1, last + 1)]
-            maxima.append(maxima[-1].copy())
-            for index in rim:
-                np.maximum(maxima[-1], scores[:, index], out=maxima[-1])
-        else:
-            continue
-        spans.append((first, last))
-    return np.stack(maxima, axis=1), spans
+@lru_cache(1024)
+def _rings(*offsets: int) -> Ints:
+    """For each offset along an axis, the first of the ever wider spans about 0 that holds it."""
+    distances = np.abs(offsets)
+    return np.unique(np.searchsorted((_SHARES * distances.max()).round(), distances), return_inverse=True)[1]

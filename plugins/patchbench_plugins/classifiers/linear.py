@@ -3,29 +3,58 @@
 The classes are weighed equally, because identification has dozens of mismatches for each match.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from pydantic import PositiveFloat
 
 import patchbench
+from patchbench.arrays import Floats, Ints
 
 
-@patchbench.classifier(name="linear-svm")
-def linear_svm(C: float = 0.001) -> Any:
-    """A linear support vector machine on standardised scores."""
-    from sklearn.svm import LinearSVC
+class Standardised:
+    """scikit-learn's `solver` on standardised scores, kept as one weight for each raw score.
 
-    return _standardised(LinearSVC(C=C, class_weight="balanced", dual=False))
+    A `Pipeline` gives the same, but its checks take three times as long as a typical cell's fit.
+    """
+
+    def solver(self) -> Any:
+        raise NotImplementedError
+
+    def fit(self, scores: Floats, labels: Ints) -> Self:
+        means, spreads = scores.mean(axis=0), np.where(np.ptp(scores, axis=0) > 0, scores.std(axis=0), 1)
+        balance = len(labels) / 2 / np.bincount(labels)[labels]
+        fitted = self.solver().fit((scores - means) / spreads, labels, sample_weight=balance)
+        self.weights_ = fitted.coef_[0] / spreads
+        self.bias_ = fitted.intercept_[0] - means @ self.weights_
+        return self
+
+    def decision_function(self, scores: Floats) -> Floats:
+        return np.asarray(scores @ self.weights_ + self.bias_)
 
 
 @patchbench.classifier
-def logistic(C: float = 0.01) -> Any:
+@dataclass
+class LinearSvm(Standardised):
+    """A linear support vector machine on standardised scores."""
+
+    C: PositiveFloat = 0.001
+
+    def solver(self) -> Any:
+        from sklearn.svm import LinearSVC
+
+        return LinearSVC(C=self.C, dual=False, random_state=0)
+
+
+@patchbench.classifier
+@dataclass
+class Logistic(Standardised):
     """Logistic regression on standardised scores."""
-    from sklearn.linear_model import LogisticRegression
 
-    return _standardised(LogisticRegression(C=C, class_weight="balanced", max_iter=1000))
+    C: PositiveFloat = 0.01
 
+    def solver(self) -> Any:
+        from sklearn.linear_model import LogisticRegression
 
-def _standardised(estimator: Any) -> Any:
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    return make_pipeline(StandardScaler(), estimator)
+        return LogisticRegression(C=self.C, max_iter=1000)

@@ -12,8 +12,8 @@ from patchbench.arrays import Floats, Ints
 from patchbench.contracts import Evidence, Training
 from patchbench.exhibits import Exhibit
 from patchbench.matching import Matcher, Picture
-from patchbench_plugins.classification.counts import best_thresholds
-from patchbench_plugins.classification.holistic import Holistic, log_likelihood_ratios
+from patchbench_plugins.classification.counts import best_thresholds, log_likelihood_ratios
+from patchbench_plugins.classification.holistic import Holistic
 from patchbench_plugins.classification.scanning import window_counts
 from patchbench_plugins.hierarchy.decomposing import Search, divide
 from patchbench_plugins.hierarchy.learning import Learner, held_out, pruned

@@ -10,7 +10,7 @@ from patchbench.arrays import Bools, Floats, Ints, Pixels
 from patchbench.contracts import Answer, Decider, Evidence
 from patchbench.evaluation import Prediction
 from patchbench.stages import Stopwatch
-from patchbench_plugins.classification.holistic import log_likelihood_ratios
+from patchbench_plugins.classification.counts import log_likelihood_ratios
 from patchbench_plugins.classification.steps import classify_by_baseline
 
 

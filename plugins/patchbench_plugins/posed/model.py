@@ -12,8 +12,13 @@ from patchbench.arrays import Floats, Ints
 from patchbench.contracts import Evidence, Information, Training
 from patchbench.exhibits import Exhibit, Mark, Panel, Panels
 from patchbench.matching import Matcher, Picture
-from patchbench_plugins.classification.counts import best_thresholds, without_own_source
-from patchbench_plugins.classification.holistic import Holistic, log_likelihood_ratios, thresholded
+from patchbench_plugins.classification.counts import (
+    best_thresholds,
+    log_likelihood_ratios,
+    thresholded,
+    without_own_source,
+)
+from patchbench_plugins.classification.holistic import Holistic
 from patchbench_plugins.posed.poses import ZOOMS, other_poses
 
 _SHOWN = 10

@@ -8,8 +8,11 @@ import numpy as np
 from patchbench.arrays import Floats, Ints
 from patchbench.contracts import Training
 from patchbench.matching import Fragment, Matcher, Picture
-from patchbench_plugins.classification.counts import best_thresholds, without_own_source
-from patchbench_plugins.classification.holistic import log_likelihood_ratios
+from patchbench_plugins.classification.counts import (
+    best_thresholds,
+    log_likelihood_ratios,
+    without_own_source,
+)
 
 
 @dataclass(frozen=True, eq=False)

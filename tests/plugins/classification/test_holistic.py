@@ -5,14 +5,15 @@ from patchbench import load_plugin
 from patchbench.contracts import Training, best_threshold
 from patchbench.matching import Matcher, ScoreMaps
 from patchbench_plugins.classification.candidates import draw_candidates
-from patchbench_plugins.classification.holistic import Holistic, log_likelihood_ratios
+from patchbench_plugins.classification.counts import log_likelihood_ratios
+from patchbench_plugins.classification.holistic import Holistic
 from patchbench_plugins.classification.regions import learn_region
 
 
 def test_a_region_grows_along_the_axis_on_which_the_part_moves():
     rng = np.random.default_rng(0)
     labels = np.repeat([1, 0], 60)
-    scores = rng.random((120, 25, 25)) / 2
+    scores = rng.random((120, 25, 25), np.float32) / 2
     # The part wanders sideways, and a decoy lies above or below it in the other images.
     scores[np.arange(60), 12, rng.integers(0, 25, 60)] = 1
     scores[np.arange(60, 120), rng.choice([9, 15], 60), rng.integers(0, 25, 60)] = 1

@@ -142,4 +142,4 @@ def test_the_baseline_trains_on_mirrored_copies_where_they_validate_better():
 def test_the_baseline_never_validates_on_an_image_whose_copy_trained():
     rng = np.random.default_rng(4)
     rows, labels = np.tile(rng.normal(size=(100, 300)), (2, 1)), np.tile([0, 1], 50)
-    assert _validated(rows @ rows.T, 1, labels, [(np.arange(50), np.arange(50, 100))]) < 0.7
+    assert _validated(rows @ rows.T, [1], labels, [(np.arange(50), np.arange(50, 100))]) < 0.7

@@ -1,4 +1,4 @@
-"""Mutual information from counts, compiled.
+"""The inner loops of learning fragments. They allocate nothing, which makes them quick to compile.
 
 With f(x) = x log₂ x, a set of n samples with n_c in each class has n·H(C) = f(n) − Σ f(n_c). Splitting it by a
 feature gains the difference between that and the same sum over the two parts, so a table of f does all the work.
@@ -12,19 +12,30 @@ from numba.extending import intrinsic
 from patchbench.arrays import Floats, Ints
 from patchbench.matching import compiled
 
+_kernel = compiled(_nrt=False, no_cfunc_wrapper=True)
+
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _ones(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-@compiled
+@_kernel
 def best_cuts(
-    scores: Floats, order: Ints, labels: Ints, sources: Ints, f: Floats, cuts: Floats, bits: Floats
+    scores: Floats,
+    order: Ints,
+    labels: Ints,
+    sources: Ints,
+    f: Floats,
+    counts: Ints,
+    cuts: Floats,
+    bits: Floats,
 ) -> None:
-    """Fill in each candidate's most informative threshold and its bits. `order` sorts each row of `scores`."""
-    classes = labels.max() + 1
-    below, above = np.zeros(classes, np.int64), np.zeros(classes, np.int64)
+    """Fill in each candidate's most informative threshold and its bits.
+
+    `order` sorts each row of `scores`, and `counts` is room for ``(2, classes)``.
+    """
+    below, above, classes = counts[0], counts[1], counts.shape[1]
     for k in range(len(scores)):
         total = 0
         for c in range(classes):
@@ -38,7 +49,8 @@ def best_cuts(
             parts += f[above[c]]
         whole, best, passed, last = f[total] - parts, 0.0, 0, -np.inf
         cuts[k] = np.inf
-        for i in order[k]:
+        for rank in range(len(labels)):
+            i = order[k, rank]
             if i == sources[k]:
                 continue
             score, c = np.float64(scores[k, i]), labels[i]
@@ -50,29 +62,33 @@ def best_cuts(
             below[c] += 1
             above[c] -= 1
             passed, last = passed + 1, score
-        bits[k] = best / max(total, 1)
+        bits[k] = best / total if total else 0.0
 
 
-@compiled
-def add_gains(words: Ints, masks: Ints, sizes: Ints, own: Ints, first: int, f: Floats, gains: Floats) -> None:
+@_kernel
+def add_gains(
+    words: Ints, masks: Ints, sizes: Ints, own: Ints, first: int, f: Floats, counts: Ints, gains: Floats
+) -> None:
     """Add n·I(C; k) within one cell of a conditioning set to `gains`.
 
     `words` is ``(words, candidates)`` of packed responses. The cell's samples of class c are `masks[c]`, and number
     `sizes[c]`. A candidate's own source is one of them, and is left out, if `own[k]` is ``first + c``.
+    `counts` is room for ``(3, candidates at a time)``.
     """
-    count, block = words.shape[1], 512
-    found, on, off = np.empty(block, np.uint64), np.empty(block, np.uint64), np.empty(block, np.uint64)
-    for start in range(0, count, block):
-        n = min(block, count - start)
-        gain, source = gains[start : start + n], own[start : start + n]
+    found, on, off, block = counts[0], counts[1], counts[2], counts.shape[1]
+    for start in range(0, len(gains), block):
+        gain, source = gains[start : start + block], own[start : start + block]
+        n = len(gain)
         for k in range(n):
             on[k] = off[k] = 0
         for c in range(len(sizes)):
+            if not sizes[c]:
+                continue
             for k in range(n):
                 found[k] = 0
             for w in range(len(words)):
                 row, mask = words[w, start : start + n], masks[c, w]
-                for k in range(n):
+                for k in range(n if mask else 0):
                     found[k] += _ones(row[k] & mask)
             for k in range(n):
                 size = np.uint64(sizes[c] - (source[k] == first + c))
@@ -81,3 +97,25 @@ def add_gains(words: Ints, masks: Ints, sizes: Ints, own: Ints, first: int, f: F
                 off[k] += size - found[k]
         for k in range(n):
             gain[k] += f[on[k] + off[k]] - f[on[k]] - f[off[k]]
+
+
+@_kernel
+def nested_maxima(maps: Floats, down: Ints, across: Ints, lines: Floats, maxima: Floats) -> None:
+    """Raise ``maxima[r, c, image]`` to the best of a map's rows with `down` ≤ r and columns with `across` ≤ c.
+
+    `lines` is room for ``(values of r, columns)``.
+    """
+    images, rows, columns = maps.shape
+    for image in range(images):
+        for r in range(len(lines)):
+            for j in range(columns):
+                lines[r, j] = lines[r - 1, j] if r else -np.inf
+            for i in range(rows):
+                for j in range(columns if down[i] == r else 0):
+                    lines[r, j] = maps[image, i, j] if maps[image, i, j] > lines[r, j] else lines[r, j]
+            for j in range(columns):
+                new, old = lines[r, j], maxima[r, across[j], image]
+                maxima[r, across[j], image] = new if new > old else old
+            for c in range(1, maxima.shape[1]):
+                new, old = maxima[r, c - 1, image], maxima[r, c, image]
+                maxima[r, c, image] = new if new > old else old
