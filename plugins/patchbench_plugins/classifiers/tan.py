@@ -1,5 +1,6 @@
 """Tree-augmented naive Bayes (Friedman, Geiger and Goldszmidt), over binary features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,10 +23,13 @@ class Tan:
 
     def fit(self, bits: Floats, labels: Ints) -> Self:
         self.classes_ = np.unique(labels)
-        counts = np.array([pair_counts(bits[labels == each]) for each in self.classes_])
-        self.parents_ = spanning_tree(conditional_information(counts))
+        sides, every = [bits[labels == each] for each in self.classes_], np.arange(bits.shape[1])
+        together, sizes = np.array([each.T @ each for each in sides]), np.array([len(each) for each in sides])
+        self.parents_ = spanning_tree(
+            len(every), lambda node: conditional_information(pair_counts(together, sizes, [node], every))
+        )
         # The root is its own parent, so only equal values occur with it, and its table is filled in below.
-        tables = counts[..., self.parents_, np.arange(bits.shape[1])]
+        tables = pair_counts(together, sizes, self.parents_, every)
         tables[..., 0] = tables[..., 0].sum(axis=1, keepdims=True)
         tables += self.prior_count
         self.log_tables_ = np.log(tables / tables.sum(axis=2, keepdims=True))
@@ -45,28 +49,35 @@ class Tan:
         return np.asarray(logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs)
 
 
-def pair_counts(bits: Floats) -> Floats:
-    """``[u, v, i, j]``: how many rows have feature i equal to u and feature j equal to v."""
-    both = bits.T @ bits
-    first = np.diag(both)[:, None] - both
-    return np.array([[len(bits) - both - first - first.T, first.T], [first, both]], dtype=float)
+def pair_counts(together: Floats, sizes: Ints, i: Ints | list[int], j: Ints) -> Floats:
+    """``[class, u, v, k]``: how many samples have feature ``i[k]`` equal to u and feature ``j[k]`` equal to v.
+
+    `together` is ``(classes, features, features)``: how many of each class's `sizes` samples have both.
+    """
+    both = together[:, i, j]
+    first, second = together[:, i, i] - both, together[:, j, j] - both
+    return np.moveaxis(
+        np.array([[sizes[:, None] - both - first - second, second], [first, both]], float), 2, 0
+    )
 
 
 def conditional_information(counts: Floats) -> Floats:
-    """I(i; j | class) in bits, from each class's `pair_counts`, with the classes weighed equally."""
+    """I(i; j | class) in bits, from `pair_counts`, with the classes weighed equally."""
     joint = counts / counts.sum(axis=(1, 2), keepdims=True)
     independent = joint.sum(axis=1, keepdims=True) * joint.sum(axis=2, keepdims=True)
     ratio = np.divide(joint, independent, out=np.ones_like(joint), where=joint > 0)
     return np.asarray((joint * np.log2(ratio)).sum(axis=(1, 2)).mean(axis=0))
 
 
-def spanning_tree(weights: Floats) -> Ints:
-    """Each node's parent in the heaviest spanning tree, grown from node 0 by Prim's algorithm."""
-    parents, links = np.zeros(len(weights), np.intp), weights[0].copy()
-    outside = np.arange(len(weights)) > 0
+def spanning_tree(count: int, weights: Callable[[int], Floats]) -> Ints:
+    """Each node's parent in the heaviest spanning tree, grown from node 0 by Prim's algorithm.
+
+    `weights` gives those of one node's edges, so that all are never held at once.
+    """
+    parents, links, outside = np.zeros(count, np.intp), weights(0), np.arange(count) > 0
     while outside.any():
-        node = np.where(outside, links, -np.inf).argmax()
-        outside[node] = False
-        closer = outside & (weights[node] > links)
-        parents[closer], links[closer] = node, weights[node, closer]
+        node = int(np.where(outside, links, -np.inf).argmax())
+        outside[node], own = False, weights(node)
+        closer = outside & (own > links)
+        parents[closer], links[closer] = node, own[closer]
     return parents
