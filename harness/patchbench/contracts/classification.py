@@ -60,7 +60,11 @@ class ScanningModel(ClassificationModel, Protocol):
 
 
 class ClassificationBaseline(Protocol):
-    """A class under ``@patchbench.baseline(tasks="fragment-classification")``. Images are 8-bit."""
+    """A class under ``@patchbench.baseline(tasks="fragment-classification")``. Images are 8-bit.
+
+    ``multiclass`` makes one for each class. To spare them the same work, it may have ``prepare(images)``, which
+    returns a sequence of those images with whatever needs no label. `fit` and `scores` are then given that.
+    """
 
     def fit(self, images: Sequence[Pixels], labels: Ints, groups: Ints) -> None: ...
 

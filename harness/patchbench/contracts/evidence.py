@@ -30,9 +30,7 @@ class Evidence:
 
     @classmethod
     def join(cls, blocks: Sequence["Evidence"]) -> "Evidence":
-        if all(
-            block.scores is block.votes for block in blocks
-        ):  # Then one array serves as both, on disk too.
+        if all(block.scores is block.votes for block in blocks):  # One array serves as both, on disk too.
             votes = np.concatenate([block.votes for block in blocks])
             return cls(votes, np.concatenate([block.bits for block in blocks]), votes)
         return cls(*(np.concatenate([getattr(block, name) for block in blocks]) for name in READINGS))

@@ -1,11 +1,11 @@
 """Cutting candidate fragments from the training images of a class."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
 from patchbench.arrays import Ints
-from patchbench_plugins.grid import grid_boxes
 
 
 def draw_candidates(
@@ -22,11 +22,15 @@ def draw_candidates(
     Every pairing of `sides` is a shape. The boxes come from about `sources` of the `members`, because matching costs
     by the source and hardly by the box.
     """
-    shapes = [
-        (height, width) for height in sides for width in sides if height <= size[0] and width <= size[1]
-    ]
-    boxes = np.concatenate([grid_boxes(size, *shape, step) for shape in shapes])
-    chosen = np.sort(rng.permutation(members)[: max(sources, -(-count // len(boxes)))])
-    pool = len(chosen) * len(boxes)
-    source, box = np.divmod(np.sort(rng.choice(pool, min(count, pool), replace=False)), len(boxes))
-    return np.column_stack([chosen[source], boxes[box]])
+    shapes = np.array(
+        [shape for shape in product(sides, repeat=2) if shape[0] <= size[0] and shape[1] <= size[1]]
+    )
+    # A large window has millions of boxes, so they are drawn by number: by shape, and then in reading order.
+    rows, columns = ((size - shapes) // step + 1).T
+    firsts = np.r_[0, np.cumsum(rows * columns)]
+    chosen = np.sort(rng.permutation(members)[: max(sources, -(-count // firsts[-1]))])
+    pool = len(chosen) * firsts[-1]
+    source, box = np.divmod(np.sort(rng.choice(pool, min(count, pool), replace=False)), firsts[-1])
+    shape = np.searchsorted(firsts, box, side="right") - 1
+    row, column = np.divmod(box - firsts[shape], columns[shape])
+    return np.column_stack([chosen[source], row * step, column * step, shapes[shape]])

@@ -45,6 +45,11 @@ def match_candidates(model: Choice, training: Training, matcher: Matcher, seed: 
     return Fitted(built, built.fit(training, matcher, generator(seed, "fit")))
 
 
+def with_model(fitted: Fitted, model: Choice) -> Fitted:
+    """For a `model` whose own fit would give the same information, and keep nothing."""
+    return Fitted(model.build(), fitted.information)
+
+
 def select_fragments(
     selector: Choice, fitted: Fitted, budget: Budget, cap: int, epsilon: float, seed: int
 ) -> Selection:

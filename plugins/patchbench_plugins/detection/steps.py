@@ -13,9 +13,8 @@ from patchbench.evaluation import Prediction
 from patchbench.exhibits import Exhibit, Panels
 from patchbench.matching import Matcher
 from patchbench.stages import Stopwatch, generator
-from patchbench_plugins.classification.candidates import draw_candidates
+from patchbench_plugins.classification.parameters import Window
 from patchbench_plugins.classification.steps import Refined, show_fragments
-from patchbench_plugins.classification.task import Window
 from patchbench_plugins.detection.boxes import Detections, centred, suppress
 from patchbench_plugins.detection.detectors import BaselineDetector, Detector, FragmentDetector
 from patchbench_plugins.detection.examples import Examples, compose_scenes, hard_negatives
@@ -56,7 +55,7 @@ def encode_examples(
         [matcher.encode(crop, index) for index, crop in enumerate(examples.crops)],
         examples.labels,
         examples.groups,
-        draw_candidates(members, window.size, window.sides, window.step, candidates, sources, rng),
+        window.candidates(members, candidates, sources, rng),
         window.search_radius,
     )
 

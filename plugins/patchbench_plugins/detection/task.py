@@ -13,12 +13,14 @@ from patchbench.contracts import Pipeline, Setup
 from patchbench.data import Dataset, Split, units, working_size
 from patchbench.evaluation import IGNORED, Truth
 from patchbench.stages import ImageStages, Stage, inline, stage
-from patchbench_plugins.classification.task import FragmentClassification, FragmentStages
+from patchbench_plugins.classification.parameters import FragmentParameters
+from patchbench_plugins.classification.pool import SHOWN_BY, Pool
 from patchbench_plugins.detection import steps
 from patchbench_plugins.detection.data import object_classes, object_sizes, objects_in, split_scenes
 from patchbench_plugins.detection.examples import gather_examples
 from patchbench_plugins.detection.pyramid import Pyramid
 from patchbench_plugins.detection.scoring import padded
+from patchbench_plugins.grid import blocks
 
 SINGLE_SCALE = "single-scale"
 """The subset whose objects are as large as the training objects, and are sought at that size alone."""
@@ -28,7 +30,7 @@ _BLOCK = 32
 
 @patchbench.task(automatic=False)
 @dataclass(frozen=True)
-class Detection(FragmentClassification):
+class Detection(FragmentParameters):
     """Where are the objects in a scene? A fragment classifier scans it over positions and scales."""
 
     share: Annotated[float, Field(gt=0, lt=1)] = 0.5
@@ -62,18 +64,16 @@ class Detection(FragmentClassification):
     def split(self, dataset: Dataset, problem: str, rng: np.random.Generator) -> Split:
         return split_scenes(dataset, _label(dataset, problem), rng, self.share, self.most)
 
-    def plan(self, dataset: Dataset, problem: str, split: Split, seed: int) -> "DetectionPlan":  # type: ignore[override]
+    def plan(self, dataset: Dataset, problem: str, split: Split, seed: int) -> "DetectionPlan":
         return DetectionPlan(self, dataset, _label(dataset, problem), split, seed)
 
 
-class DetectionPlan(FragmentStages):
+class DetectionPlan:
     """One class on one split. The window and the scales follow from the training objects alone."""
 
-    task: Detection
-
     def __init__(self, task: Detection, dataset: Dataset, label: str, split: Split, seed: int) -> None:
-        super().__init__(task, seed)
-        self.split = split
+        self.task, self.split, self.seed = task, split, seed
+        self.pool = Pool(task, seed, self._encoded)
         self.images, samples, unit = ImageStages(dataset, None), dataset.samples, units(dataset)
         sizes = object_sizes(dataset, label, split.train)
         shapes = tuple(replace(samples[0], shape=tuple(each), objects=None) for each in sizes.tolist())
@@ -111,13 +111,13 @@ class DetectionPlan(FragmentStages):
 
     def pipeline(self, setup: Setup) -> Pipeline:
         _check_scans(setup.model)
-        refined = self.refined(setup.similarity, setup.model, setup.selector, setup.budget)
+        refined = self.pool.refined(setup)
         detector = stage(
             steps.train_classifier,
             blame=setup.classifier,
             share=1,
             refined=refined,
-            matcher=self._learning(setup.similarity)["matcher"],
+            matcher=self.pool.inputs(setup.similarity)["matcher"],
             classifier=setup.classifier,
             examples=self.examples,
             regimen=self.regimen,
@@ -125,7 +125,7 @@ class DetectionPlan(FragmentStages):
         )
         shown = stage(steps.show_model, blame=setup.model, refined=refined, examples=self.examples)
         answer = self._answer(detector, setup.model, inline(steps.count_features, refined=refined))
-        return Pipeline(answer, {shown: ("similarity", "model", "selector", "budget")})
+        return Pipeline(answer, {shown: SHOWN_BY})
 
     def baseline(self, baseline: Choice) -> Pipeline:
         _check_scans(baseline)
@@ -140,23 +140,22 @@ class DetectionPlan(FragmentStages):
         return Pipeline(self._answer(detector, baseline, None))
 
     def _answer(self, detector: Stage, blame: Choice, features: object) -> Stage:
-        blocks = [
+        scanned = [
             stage(
                 steps.scan_scenes,
                 blame=blame,
                 detector=detector,
-                scenes=self.images.take(self.split.test[first : first + _BLOCK]),
-                pyramids=self.pyramids[first : first + _BLOCK],
+                scenes=self.images.take(self.split.test[part]),
+                pyramids=self.pyramids[part],
                 overlap=self.task.overlap,
                 softness=self.task.softness,
                 most=self.task.detections,
             )
-            for first in range(0, len(self.split.test), _BLOCK)
+            for part in blocks(len(self.split.test), _BLOCK)
         ]
-        return stage(steps.gather_detections, blocks=blocks, features=features)
+        return stage(steps.gather_detections, blocks=scanned, features=features)
 
-    def _learning(self, similarity: Choice) -> dict[str, Any]:
-        """The arguments of every step that learns."""
+    def _encoded(self, similarity: Choice) -> dict[str, Any]:
         shared: dict[str, Any] = {"blame": similarity, "share": 1, "examples": self.examples}
         matcher = stage(steps.fit_similarity, similarity=similarity, **shared)
         training = stage(
@@ -168,7 +167,7 @@ class DetectionPlan(FragmentStages):
             seed=self.seed,
             **shared,
         )
-        return {"training": training, "matcher": matcher, "seed": self.seed}
+        return {"training": training, "matcher": matcher}
 
 
 def _label(dataset: Dataset, problem: str) -> str:

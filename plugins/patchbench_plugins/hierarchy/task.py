@@ -8,15 +8,16 @@ import numpy as np
 from pydantic import Field
 
 import patchbench
-from patchbench import Choice, Skip
+from patchbench import Skip
 from patchbench.arrays import Bools
-from patchbench.contracts import Answer, Evidence, Information, Pipeline, Setup, Training
+from patchbench.contracts import Answer, Evidence, Pipeline, Setup, Training
 from patchbench.data import Dataset, Split
 from patchbench.matching import Matcher, Picture
-from patchbench.stages import Stage, generator, inline, stage
+from patchbench.stages import generator, stage
 from patchbench_plugins.classification.counts import best_thresholds
 from patchbench_plugins.classification.holistic import Holistic
-from patchbench_plugins.classification.steps import Fitted, Refined
+from patchbench_plugins.classification.pool import fits_as_holistic
+from patchbench_plugins.classification.steps import Refined
 from patchbench_plugins.classification.task import ClassificationPlan, FragmentClassification
 from patchbench_plugins.hierarchy.disturbing import disturbed
 from patchbench_plugins.hierarchy.models import Trees, atomic_roots, best_responses
@@ -51,36 +52,24 @@ class InformationPlan(ClassificationPlan):
     task: FragmentInformation
 
     def pipeline(self, setup: Setup) -> Pipeline:
-        model = setup.model.plugin.target
-        if not (isinstance(model, type) and issubclass(model, Holistic) and model.fit is Holistic.fit):
+        if not fits_as_holistic(setup.model):
             raise Skip(f"The {setup.model} does not start from the fragments of holistic.")
         classified = super().pipeline(setup)
-        refined = self.refined(setup.similarity, setup.model, setup.selector, setup.budget)
+        refined = self.pool.refined(setup)
         with_errors = stage(
             detect_with_errors,
             blame=setup.model,
             refined=refined,
             tests=self.pictures(setup.similarity).take(self.split.test),
             errors=(self.task.size_error, self.task.position_error),
-            **self._learning(setup.similarity),
+            seed=self.seed,
+            **self.pool.inputs(setup.similarity),
         )
-        tests = [load for _, load in self._tested(setup.similarity, refined)[0]]
+        tests = [load for _, load in self.tested(setup.similarity, refined)[0]]
         return replace(
             classified,
             answer=stage(keep_responses, answer=classified.answer, tests=tests, with_errors=with_errors),
         )
-
-    def _fitted(self, similarity: Choice, model: Choice) -> object:
-        matched: Stage = stage(match_candidates, blame=similarity, share=1, **self._learning(similarity))
-        return inline(with_model, model=model, information=matched)
-
-
-def match_candidates(training: Training, matcher: Matcher, seed: int) -> Information:
-    return Holistic().fit(training, matcher, generator(seed, "fit"))
-
-
-def with_model(model: Choice, information: Information) -> Fitted:
-    return Fitted(model.build(), information)
 
 
 def detect_with_errors(

@@ -1,13 +1,14 @@
-"""Deciding among several classes, by one classifier for each against the rest."""
+"""Deciding among several classes, by one classifier or baseline for each against the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import compress
 
 import numpy as np
 
 from patchbench import Choice
 from patchbench.arrays import Bools, Floats, Ints, Pixels
-from patchbench.contracts import Answer, Decider, Evidence
+from patchbench.contracts import Answer, Evidence, answer_cell
 from patchbench.evaluation import Prediction
 from patchbench.stages import Stopwatch
 from patchbench_plugins.classification.counts import log_likelihood_ratios
@@ -24,26 +25,17 @@ def decide(
     seed: int,
 ) -> Answer:
     """`training`, `tests` and `seconds` have an entry for each pool. `reads` is ``(classes, pools)``."""
-    columns, fitting, scoring = [], 0.0, 0.0
-    for number, pools in enumerate(reads):
-        members = (labels == number).astype(np.int8)
-        with Stopwatch() as watch:
-            found = np.hstack([each.bits for each in compress(training, pools)])
-            weights = log_likelihood_ratios(found.T, members, np.full(found.shape[1], -1))
-            decider = Decider.fit(classifier, _side_by_side(training, pools, weights), members, seed)
-        fitting += watch.seconds
-        with Stopwatch() as watch:
-            columns.append(decider.scores(_side_by_side(tests, pools, weights)) - decider.threshold)
-        scoring += watch.seconds
-    scores, features = np.column_stack(columns), sum(each.bits.shape[1] for each in training)
-    return Answer(Prediction(scores), fitting, sum(seconds) + scoring / len(scores), features)
 
+    def answer(members: Ints, pools: Bools) -> Answer:
+        found = np.hstack([each.bits for each in compress(training, pools)])
+        weights = log_likelihood_ratios(found.T, members, np.full(found.shape[1], -1))
+        known, asked = (partial(_side_by_side, each, pools, weights) for each in (training, tests))
+        return answer_cell(
+            classifier, known(), members, [(slice(None), asked)], (len(tests[0].bits),), 0, seed
+        )
 
-def _side_by_side(evidence: Sequence[Evidence], pools: Bools, weights: Floats) -> Evidence:
-    """The chosen pools as one, with the votes that their fragments cast for one class."""
-    read = list(compress(evidence, pools))
-    found = np.hstack([each.bits for each in read])
-    return Evidence(np.hstack([each.scores for each in read]), found, found * weights)
+    features = sum(each.bits.shape[1] for each in training)
+    return _together(map(answer, _against_the_rest(labels), reads), 0, sum(seconds), features)
 
 
 def decide_by_baseline(
@@ -54,12 +46,36 @@ def decide_by_baseline(
     tests: Sequence[Pixels],
     seed: int,
 ) -> Answer:
-    answers = [
-        classify_by_baseline(baseline, training, (labels == number).astype(np.int8), groups, tests, seed)
-        for number in range(labels.max() + 1)
-    ]
-    return Answer(
-        Prediction(np.column_stack([each.prediction.scores for each in answers])),
-        sum(each.train_seconds for each in answers),
-        sum(each.query_seconds or 0 for each in answers),
+    prepare = getattr(baseline.build(), "prepare", list)
+    with Stopwatch() as learning:
+        training = prepare(training)
+    with Stopwatch() as asking:
+        tests = prepare(tests)
+    answers = (
+        classify_by_baseline(baseline, training, members, groups, tests, seed)
+        for members in _against_the_rest(labels)
     )
+    return _together(answers, learning.seconds, asking.seconds / len(tests))
+
+
+def _against_the_rest(labels: Ints) -> Iterator[Ints]:
+    return ((labels == number).astype(np.int8) for number in range(labels.max() + 1))
+
+
+def _side_by_side(evidence: Sequence[Evidence], pools: Bools, weights: Floats) -> Evidence:
+    """The chosen pools as one, with the votes that their fragments cast for one class."""
+    read = list(compress(evidence, pools))
+    found = np.hstack([each.bits for each in read])
+    return Evidence(np.hstack([each.scores for each in read]), found, found * weights)
+
+
+def _together(
+    answers: Iterable[Answer], train_seconds: float, query_seconds: float, features: int | None = None
+) -> Answer:
+    """A column for each class: its scores less its threshold. The seconds are those that the classes share."""
+    columns = []
+    for each in answers:
+        columns.append(each.prediction.scores - (each.prediction.threshold or 0))
+        train_seconds += each.train_seconds
+        query_seconds += each.query_seconds or 0
+    return Answer(Prediction(np.column_stack(columns)), train_seconds, query_seconds, features)

@@ -1,8 +1,7 @@
 """The task ``multiclass``: its parameters, and the graph of its stages."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,22 +9,22 @@ import numpy as np
 import patchbench
 from patchbench import Choice, Skip
 from patchbench.arrays import Ints
-from patchbench.contracts import Budget, Pipeline, Setup, Training
+from patchbench.contracts import Budget, Pipeline, Setup
 from patchbench.data import BACKGROUND, Dataset, Split, classes, split_class, units
-from patchbench.evaluation import Truth
-from patchbench.stages import ImageStages, PictureStages, Stage, generator, inline, stage
+from patchbench.stages import generator, inline, stage
 from patchbench_plugins.classification import steps
-from patchbench_plugins.classification.candidates import draw_candidates
-from patchbench_plugins.classification.task import FragmentClassification, FragmentStages
+from patchbench_plugins.classification.parameters import FragmentParameters
+from patchbench_plugins.classification.pool import SHOWN_BY
+from patchbench_plugins.classification.windows import WindowPlan
 from patchbench_plugins.multiclass.steps import decide, decide_by_baseline
 
 MOST_CLASSES = 256
-_TIMED = 16
+_SHOWN = 4
 
 
 @patchbench.task(automatic=False)
 @dataclass(frozen=True)
-class Multiclass(FragmentClassification):
+class Multiclass(FragmentParameters):
     """Which of several classes is in the image? They share one pool of fragments, or have one each."""
 
     axes: ClassVar[Mapping[str, Sequence[Any]]] = {
@@ -39,7 +38,8 @@ class Multiclass(FragmentClassification):
     metrics: ClassVar[Sequence[str]] = ("accuracy", "balanced_accuracy")
 
     def problems(self, dataset: Dataset) -> Sequence[str]:
-        super().problems(dataset)
+        if not classes(dataset):
+            raise Skip("it needs images with at least two different labels")
         if not 2 <= (count := len(class_names(dataset))) <= MOST_CLASSES:
             raise Skip(f"it needs from 2 to {MOST_CLASSES} classes, and there are {count:,}")
         return ["all"]
@@ -59,7 +59,7 @@ class Multiclass(FragmentClassification):
             raise Skip("the groups that span several classes leave a class without test images")
         return Split(train, test)
 
-    def plan(self, dataset: Dataset, problem: str, split: Split, seed: int) -> "MulticlassPlan":  # type: ignore[override]
+    def plan(self, dataset: Dataset, problem: str, split: Split, seed: int) -> "MulticlassPlan":
         return MulticlassPlan(self, dataset, split, seed)
 
 
@@ -75,61 +75,27 @@ def class_numbers(dataset: Dataset) -> Ints:
     )
 
 
-class Pool(FragmentStages):
-    """The fragments chosen from `candidates` for what they tell of `labels`."""
-
-    def __init__(self, plan: "MulticlassPlan", labels: Ints, candidates: Ints) -> None:
-        super().__init__(plan.task, plan.seed)
-        self.plan, self.labels, self.candidates = plan, labels, candidates
-
-    def _learning(self, similarity: Choice) -> dict[str, Any]:
-        plan, pictures = self.plan, self.plan.pictures(similarity)
-        training = inline(
-            Training,
-            pictures=pictures.take(plan.split.train),
-            labels=self.labels,
-            groups=plan.groups,
-            candidates=self.candidates,
-            radius=plan.window.search_radius,
-        )
-        return {"training": training, "matcher": pictures.matcher, "seed": self.seed}
-
-
-class MulticlassPlan:
+class MulticlassPlan(WindowPlan):
     """All the classes on one split. Shared and separate pools are chosen from the same candidates."""
 
     def __init__(self, task: Multiclass, dataset: Dataset, split: Split, seed: int) -> None:
-        self.task, self.split, self.seed = task, split, seed
-        self.window = window = task.window(dataset)
-        self.names, count = class_names(dataset), len(classes(dataset))
-        self.settings = asdict(task) | asdict(window) | {"classes": self.names}
-        self.images = ImageStages(dataset, window.size)
-        labels, unit = class_numbers(dataset), units(dataset)
-        self.labels, self.groups = labels[split.train], unit[split.train]
-        shape = len(split.test), len(self.names)
-        self.truths = {"all": Truth(labels[split.test], split.test, unit[split.test], score_shape=shape)}
+        super().__init__(task, dataset, class_numbers(dataset), split, seed)
+        self.names, count, window = class_names(dataset), len(classes(dataset)), self.window
+        self.settings = {**self.settings, "classes": self.names}
+        self.truths["all"] = replace(self.truths["all"], score_shape=(len(split.test), len(self.names)))
         amounts = -(-task.candidates // count), -(-task.sources // count)
+        members = [(self.labels == number).astype(np.int8) for number in range(count)]
         drawn = [
-            draw_candidates(
-                np.flatnonzero(self.labels == number),
-                window.size,
-                window.sides,
-                window.step,
-                *amounts,
-                generator(seed, "candidates", number),
-            )
-            for number in range(count)
+            window.candidates(np.flatnonzero(each), *amounts, generator(seed, "candidates", number))
+            for number, each in enumerate(members)
         ]
-        self.shared = Pool(self, self.labels, np.concatenate(drawn))
-        self.separate = [
-            Pool(self, (self.labels == number).astype(np.int8), own) for number, own in enumerate(drawn)
-        ]
-        self.pictures = cache(lambda similarity: PictureStages(self.images, similarity, split.train))
+        self.shared = self.pool_of(np.concatenate(drawn), self.labels)
+        self.separate = list(map(self.pool_of, drawn, members))
         self.protocol = (
-            f"Images were resized to {window.size[0]}×{window.size[1]} px. {len(self.shared.candidates):,} candidate "
+            f"Images were resized to {window.size[0]}×{window.size[1]} px. {sum(map(len, drawn)):,} candidate "
             f"fragments were cut in equal numbers from training images of {count} classes, and none from a "
-            "background. A budget is the total over all classes. Each class has a classifier against the rest, and "
-            "the highest score wins."
+            "background. A budget is the total over all classes. Each class has a classifier or a baseline against "
+            "the rest, and the score that is furthest above its own threshold wins."
         )
 
     def pipeline(self, setup: Setup) -> Pipeline:
@@ -137,49 +103,27 @@ class MulticlassPlan:
         if not hasattr(model, "shared"):
             raise Skip(f"The {setup.model} does not say whether the classes share its fragments.")
         pools = [self.shared] if model.shared else self.separate
-        refined = [
-            pool.refined(setup.similarity, setup.model, setup.selector, budget)
-            for pool, budget in zip(pools, _shares(setup.budget, len(pools)), strict=True)
-        ]
+        budgets = _shares(setup.budget, len(pools))
+        refined = [pool.refined(setup, budget) for pool, budget in zip(pools, budgets, strict=True)]
         reads = np.ones((len(self.names), len(pools)), bool)
         if not model.shared and not getattr(model, "borrow", False):
             reads[: len(pools)] = np.eye(len(pools))  # The background has no pool, and reads them all.
-        pictures, test = self.pictures(setup.similarity), self.split.test
-
-        def for_each_pool(step: Any, **arguments: Any) -> list[Stage]:
-            return [stage(step, blame=setup.model, refined=each, **arguments) for each in refined]
-
         answer = stage(
             decide,
             blame=setup.classifier,
             classifier=setup.classifier,
             training=[inline(steps.training_evidence, refined=each) for each in refined],
-            tests=for_each_pool(
-                steps.match_fragments, pictures=pictures.take(test), matcher=pictures.matcher
-            ),
+            tests=[self.evidence(setup.similarity, each) for each in refined],
             reads=reads,
             labels=self.labels,
-            seconds=for_each_pool(
-                steps.time_images, images=self.images.take(test[:_TIMED]), matcher=pictures.matcher
-            ),
+            seconds=[self.seconds(setup.similarity, each) for each in refined],
             seed=self.seed,
         )
-        shown = for_each_pool(steps.show_fragments)[:4]
-        return Pipeline(answer, dict.fromkeys(shown, ("similarity", "model", "selector", "budget")))
+        shown = (stage(steps.show_fragments, blame=setup.model, refined=each) for each in refined[:_SHOWN])
+        return Pipeline(answer, dict.fromkeys(shown, SHOWN_BY))
 
     def baseline(self, baseline: Choice) -> Pipeline:
-        return Pipeline(
-            stage(
-                decide_by_baseline,
-                blame=baseline,
-                baseline=baseline,
-                training=self.images.take(self.split.train),
-                labels=self.labels,
-                groups=self.groups,
-                tests=self.images.take(self.split.test),
-                seed=self.seed,
-            )
-        )
+        return self.by_baseline(decide_by_baseline, baseline)
 
 
 def _shares(budget: Budget, pools: int) -> list[Budget]:
