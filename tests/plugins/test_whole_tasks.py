@@ -67,10 +67,12 @@ def test_identification_gives_the_same_scores_with_and_without_shared_tables(tmp
 
     shared = scores(tmp_path / "shared")
     monkeypatch.setattr(pair_stages, "_SHARED_TABLE", 0)
-    monkeypatch.setattr(pair_stages, "_SPLIT_TABLE", 0)
+    monkeypatch.setattr(blocks, "_BLOCK", 10_000)
+    monkeypatch.setattr(blocks, "_ASPECT", 1)
+    np.testing.assert_allclose(scores(tmp_path / "tables"), shared, atol=2e-3)
+    monkeypatch.setattr(pair_stages, "_SMALL_TABLE", 0)
     monkeypatch.setattr(blocks, "_BLOCK", 500)
-    monkeypatch.setattr(blocks, "_FEWEST_QUERIES", 10)
-    np.testing.assert_allclose(scores(tmp_path / "blocks"), shared, atol=0.02)
+    np.testing.assert_allclose(scores(tmp_path / "blocks"), shared, atol=2e-3)
 
 
 def test_vehicles_are_the_paper_s_1_of_87(photographs, tmp_path):

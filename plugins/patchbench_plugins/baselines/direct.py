@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 import patchbench
 from patchbench.arrays import Floats, Pixels
 from patchbench.matching import grey
 from patchbench_plugins.similarities.oriented import oriented_channels
+
+_BLOCK = 64
+"""Queries that are compared at once."""
 
 
 @patchbench.baseline(tasks="car-identification")
@@ -29,16 +32,12 @@ class Direct:
     def compare(self, queries: Floats, gallery: Floats) -> Floats:
         rows, columns = queries.shape[1:3]
         shift = min(self.shift, min(rows, columns) // 4)
-
-        def windows(planes: Floats, top: int, left: int) -> Floats:
-            inner = planes[:, top : top + rows - 2 * shift, left : left + columns - 2 * shift]
-            return _unit(inner.reshape(len(planes), -1))
-
-        centres = windows(queries, shift, shift)
-        best = np.full((len(queries), len(gallery)), -1, np.float32)
-        for top, left in product(range(2 * shift + 1), repeat=2):
-            np.maximum(best, centres @ windows(gallery, top, left).T, out=best)
-        return best
+        centres = queries[:, shift : rows - shift, shift : columns - shift]
+        scales = _window_scales(gallery, centres.shape[1:3])
+        blocks = (centres[first : first + _BLOCK] for first in range(0, len(centres), _BLOCK))
+        return np.concatenate(
+            [(_products(_unit(block), gallery) * scales).max(axis=(1, 2)) for block in blocks]
+        )
 
     def _planes(self, image: Floats) -> Floats:
         import cv2
@@ -49,12 +48,36 @@ class Direct:
         pooled = [np.atleast_3d(cv2.resize(each, size, interpolation=cv2.INTER_AREA)) for each in planes]
         parts = pooled[0], np.concatenate(pooled[1:], axis=2)
         # Intensity and the eight channels get equal shares of the correlation.
-        return np.concatenate([_unit(part.reshape(1, -1)).reshape(part.shape) for part in parts], axis=2)
+        return np.concatenate([_unit(part[None])[0] for part in parts], axis=2)
 
 
-def _unit(rows: Floats) -> Floats:
-    """Each row centred and scaled to length 1, or 0 if it is flat."""
-    centred = rows - rows.mean(axis=1, keepdims=True)
-    length = np.sqrt(np.einsum("ij,ij->i", centred, centred))[:, None]
-    centred *= np.where(length > 1e-5, 1 / np.maximum(length, 1e-5), 0)
-    return np.asarray(centred)
+def _products(templates: Floats, images: Floats) -> Floats:
+    """``(templates, tops, lefts, images)``. The templates move sideways, so that no image is copied."""
+    count, height, width, channels = templates.shape
+    tops, lefts = images.shape[1] - height + 1, images.shape[2] - width + 1
+    moved = np.zeros((count, lefts, height, images.shape[2], channels), np.float32)
+    for left in range(lefts):
+        moved[:, left, :, left : left + width] = templates
+    bands = (images[:, top : top + height].reshape(len(images), -1) for top in range(tops))
+    products = [moved.reshape(count * lefts, -1) @ band.T for band in bands]
+    return np.reshape(products, (tops, count, lefts, -1)).swapaxes(0, 1)
+
+
+def _window_scales(images: Floats, shape: Sequence[int]) -> Floats:
+    """``(tops, lefts, images)``: what brings each window to length 1 once it is centred."""
+    moments = np.array([np.einsum("nijc->nij", images), np.einsum("nijc,nijc->nij", images, images)], float)
+    for axis, length in enumerate(shape, 2):
+        moments = sliding_window_view(moments, length, axis).sum(axis=-1)
+    sums, squares = moments.transpose(0, 2, 3, 1)
+    return _scale(squares - sums**2 / (np.prod(shape) * images.shape[3]))
+
+
+def _unit(planes: Floats) -> Floats:
+    """Each along the first axis, centred and scaled to length 1."""
+    centred = planes - planes.mean(axis=(1, 2, 3), keepdims=True)
+    return np.asarray(centred * _scale(np.square(centred).sum(axis=(1, 2, 3), keepdims=True)))
+
+
+def _scale(squared_length: Floats) -> Floats:
+    """It is 0 for what is flat."""
+    return np.asarray((squared_length > 1e-10) / np.sqrt(np.maximum(squared_length, 1e-10)), np.float32)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise, product
+from math import isqrt
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from patchbench.data import Pairing
 
 _BLOCK = 1_000_000
 """The most bi-patches that one stage holds."""
-_FEWEST_QUERIES = 64
-"""The matcher prepares each gallery image once for a block, which this many queries make negligible."""
+_ASPECT = 24
+"""A tile prepares each of its queries and gallery images, and a query costs about as much as this many of those."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,9 @@ def by_queries(pairs: Pairing, patches: int) -> list[Pairing]:
 
 def tiles_of(pairs: Pairing, patches: int) -> list[Tile]:
     """The gallery is cut too where it is large, so that a pair costs as much as in a small one."""
-    queries = min(max(_BLOCK // (len(pairs.gallery) * patches), _FEWEST_QUERIES), len(pairs.queries))
-    columns = _runs(len(pairs.gallery), _BLOCK // (queries * patches))
+    area = _BLOCK // patches
+    queries = min(max(area // len(pairs.gallery), isqrt(area // _ASPECT)), len(pairs.queries))
+    columns = _runs(len(pairs.gallery), area // queries)
     return [Tile(*each) for each in product(_runs(len(pairs.queries), queries), columns)]
 
 

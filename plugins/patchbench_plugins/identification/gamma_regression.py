@@ -65,9 +65,11 @@ class GammaRegression:
 
         share = count / count.sum()
         ridge = np.r_[0, np.full(terms.shape[1] - 1, _RIDGE / count.sum())]
+        # The terms are nearly collinear. In a basis that whitens them, the search takes a fifth of the steps.
+        basis = np.linalg.inv(np.linalg.cholesky((terms.T * share) @ terms + np.diag(ridge)))
 
         def loss(flat: Floats) -> tuple[float, Floats]:
-            weights = flat.reshape(2, -1)
+            weights = flat.reshape(2, -1) @ basis
             mu, sigma = _moments(weights, terms)
             shape = (mu / sigma) ** 2
             gammas = Gammas(shape, mu / shape)
@@ -77,13 +79,15 @@ class GammaRegression:
                 shape * (mean / mu - 1) + 2 * by_log_shape,
                 -2 * by_log_shape * (1 - _LEAST_DEVIATION / sigma),
             ]
-            gradient = ridge * weights - (share * by_links) @ terms
+            gradient = (ridge * weights - (share * by_links) @ terms) @ basis.T
             return float((ridge * weights**2).sum() / 2 - share @ log_likelihood), gradient.ravel()
 
-        start = np.zeros((2, terms.shape[1]))
-        start[0] = np.linalg.solve((terms.T * share) @ terms + np.diag(ridge), (share * np.log(mean)) @ terms)
-        start[1, 0] = np.log((share @ mean) / 2)
-        return cls(minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", tol=1e-8).x.reshape(2, -1))
+        guesses = np.log([mean, np.full_like(mean, (share @ mean) / 2)])
+        start = (share * guesses) @ terms @ basis.T
+        found = minimize(
+            loss, start.ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-14, "gtol": 1e-7}
+        )
+        return cls(found.x.reshape(2, -1) @ basis)
 
     def __call__(self, terms: Floats) -> Gammas:
         mu, sigma = _moments(self.weights, terms)

@@ -28,7 +28,7 @@ _FARTHEST = 3
 def hyper_features(pixels: Pixels, boxes: Ints) -> Floats:
     """``(patches, len(NAMES))``. Contrast and energies come as square roots, which evens out their long tails."""
     image = grey(pixels)
-    means = box_means(np.dstack([image, image**2, oriented_channels(image)]), boxes)
+    means = np.hstack([_box_means(each, boxes) for each in (image, image**2, oriented_channels(image))])
     y, x = ((boxes[:, :2] + boxes[:, 2:] / 2) / image.shape).T
     contrast = np.sqrt(np.maximum(means[:, 1] - means[:, 0] ** 2, 0))
     brightness = np.full(len(boxes), image.mean())
@@ -48,8 +48,8 @@ def checked_features(features: Mapping[str, Floats], patches: int) -> list[Float
     return list(features.values())
 
 
-def box_means(planes: Floats, boxes: Ints) -> Floats:
-    """``(boxes, channels)`` from ``(height, width, channels)``."""
+def _box_means(planes: Floats, boxes: Ints) -> Floats:
+    """``(boxes, channels)`` from ``(height, width)`` or ``(height, width, channels)``."""
     import cv2
 
     sums = np.atleast_3d(cv2.integral(planes, sdepth=cv2.CV_64F))
@@ -98,7 +98,8 @@ class Expansion:
         taken: dict[int, None] = {}
         for target in targets if pool else ():
             known = ~np.isnan(target)
-            design = Scaler.of(terms[known])(terms[known])
+            design = terms[known]
+            design = Scaler.of(design)(design)
             # The ridge keeps collinear terms, as in a single row of patches, from ending the path.
             gram = design.T @ design + 1e-6 * len(design) * np.eye(len(pool))
             centred = (target[known] - target[known].mean()) / max(target[known].std(), 1e-9)

@@ -1,6 +1,6 @@
 """The stages of identification from a model's fit to a cell's answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -38,7 +38,8 @@ class ModelStages:
     def __init__(self, pairs: PairStages, model: Choice) -> None:
         self.pairs, self.model, self.lesson, self.test = pairs, model, pairs.lesson, pairs.test
         self.matcher = pairs.matcher()
-        blocks, tabled = pairs.blocks(self.lesson.blocks), self._tabled(self.lesson.blocks)
+        blocks = pairs.blocks(self.lesson.blocks)
+        tabled = pairs.matcher(() if enrols(model) else self.lesson.blocks)
         self.fitted = stage(
             steps.fit_model,
             blame=model,
@@ -101,9 +102,6 @@ class ModelStages:
     def _stage(self, step: Callable[..., Any], **arguments: Any) -> Stage:
         return stage(step, blame=self.model, model=self.fitted, **arguments)
 
-    def _tabled(self, blocks: Sequence[Pairing]) -> Any:
-        return self.matcher if enrols(self.model) else self.pairs.matcher(blocks)
-
     def _described(self, blocks: Any, share: float) -> Stage:
         return self._stage(
             steps.describe_queries, share=share, blocks=blocks, matcher=self.matcher, seed=self.lesson.seed
@@ -116,10 +114,10 @@ class ModelStages:
             Pairs, queries=self.pairs.pictures.take(block.queries), gallery=self._gallery.take(block.gallery)
         )
 
-    def _test_side(self, tile: Tile) -> Side:
+    def _test_side(self, tile: Tile, tabled: bool) -> Side:
         block = tile.of(self.test)
         blocks = [self._test_pairs(block)]
-        return Side(blocks, self._described(blocks, 0), self._tabled([block]), 0)
+        return Side(blocks, self._described(blocks, 0), self.pairs.matcher([block] if tabled else []), 0)
 
     def _weigh(self, selector: Choice, budget: int, side: Side) -> Stage:
         pairs = {"blocks": side.blocks, "described": side.described, "matcher": side.matcher}
@@ -134,7 +132,9 @@ class ModelStages:
 
     def _test(self, selector: Choice, budget: int) -> tuple[list[Any], Stage, Stage]:
         """The evidence of each tile of test pairs, the time of a query, and pictures of the first tile."""
-        sides = {tile: self._tested(tile) for tile in tiles_of(self.test, budget)}
+        tabled = not enrols(self.model) and self.pairs.looks_up(budget)
+        tiles = tiles_of(self.test, len(self.pairs.geometry.boxes) if tabled else budget)
+        sides = {tile: self._tested(tile, tabled) for tile in tiles}
         weighed = {tile: self._weighed(selector, budget, side) for tile, side in sides.items()}
         tests = [
             (tile.slices, later(inline(steps.evidence_of, weighed=each))) for tile, each in weighed.items()

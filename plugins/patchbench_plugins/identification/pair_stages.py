@@ -17,11 +17,13 @@ from patchbench_plugins.identification import steps
 from patchbench_plugins.identification.blocks import by_queries, count
 from patchbench_plugins.identification.pairs import Lesson, blocks_of, images_in, pairs_of
 
-# Both count bi-patches.
+# These count bi-patches.
 _SHARED_TABLE = 8_000_000
 """Up to here, every pair of the data set is matched once, for all splits."""
-_SPLIT_TABLE = 32_000_000
-"""Up to here, a split's test pairs are matched once for all selectors. Beyond, each matches only what it chose."""
+_SMALL_TABLE, _LARGEST_TABLE = 32_000_000, 256_000_000
+"""A split's test pairs are matched once for all selectors: up to the first at any budget, and then at large ones."""
+_LARGE_BUDGET = 1 / 4
+"""As a share of the patches. Matching that many alone costs about half as much as matching all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,10 @@ class Geometry:
 
 
 class PairStages:
-    """One similarity on one split. Each method gives an argument for stages."""
+    """One similarity on one split, as arguments of stages.
+
+    Which pairs are matched in advance depends on the data and on a cell's own budget, never on the other cells.
+    """
 
     def __init__(
         self, images: ImageStages, similarity: Choice, geometry: Geometry, lesson: Lesson, test: Pairing
@@ -47,27 +52,35 @@ class PairStages:
         return inline(blocks_of, pictures=self.pictures.take(images_in(blocks)), blocks=blocks)
 
     def matcher(self, tabled: Sequence[Pairing] = ()) -> Any:
-        """A `PairMatcher`, with whatever tables there are of the `tabled` blocks."""
-        tables = [
-            table
-            for block, table in (self._tables if tabled else ())
-            if any(np.isin(each.queries, block.queries).any() for each in tabled)
-        ]
+        """A `PairMatcher`, with tables of every patch of the `tabled` blocks."""
+        tables = [table for block in tabled for table in self._tables(block)]
         boxes, radius = self.geometry.boxes, self.geometry.radius
-        return inline(PairMatcher, matcher=self.pictures.matcher, boxes=boxes, radius=radius, tables=tables)
+        return inline(
+            PairMatcher,
+            matcher=self.pictures.matcher,
+            boxes=boxes,
+            radius=radius,
+            tables=list(dict.fromkeys(tables)),
+        )
+
+    def looks_up(self, budget: int) -> bool:
+        """Whether the test pairs are worth a table."""
+        patches = len(self.geometry.boxes)
+        return count(self.test) * patches <= (
+            _LARGEST_TABLE if budget > _LARGE_BUDGET * patches else _SMALL_TABLE
+        )
+
+    def _tables(self, block: Pairing) -> list[Stage]:
+        shared = [table for rows, table in self._shared if np.isin(block.queries, rows.queries).any()]
+        return shared or [self._table(block)]
 
     @cached_property
-    def _tables(self) -> list[tuple[Pairing, Stage]]:
-        """Stages that match every patch of some pairs. Which pairs depends on the data alone, never on the grid."""
+    def _shared(self) -> list[tuple[Pairing, Stage]]:
         patches = len(self.geometry.boxes)
         everyone = pairing(self.dataset, range(len(self.dataset.samples)))
-        if count(everyone) * patches <= _SHARED_TABLE and not learns(self.similarity):
-            blocks = by_queries(everyone, patches)
-        elif count(self.test) * patches <= _SPLIT_TABLE:
-            blocks = [*self.lesson.blocks, *by_queries(self.test, patches)]
-        else:
-            blocks = list(self.lesson.blocks)
-        return [(block, self._table(block)) for block in blocks]
+        if count(everyone) * patches > _SHARED_TABLE or learns(self.similarity):
+            return []
+        return [(block, self._table(block)) for block in by_queries(everyone, patches)]
 
     def _table(self, block: Pairing) -> Stage:
         # Alone, a cell would match just its training pairs, and it is charged for those in full.

@@ -22,6 +22,22 @@ def test_direct_overcomes_a_slight_misalignment_and_gives_a_flat_image_zero():
     assert scores(Direct(shift=0), queries, gallery).diagonal().max() < 0.6
 
 
+def test_direct_is_the_best_correlation_of_the_centre_with_a_shifted_window():
+    images = np.random.default_rng(0).integers(0, 256, (5, 12, 20), np.uint8)
+    planes = Direct().describe(images)
+    expected = [
+        [
+            max(
+                np.corrcoef(a[3:9, 3:17].ravel(), b[y : y + 6, x : x + 14].ravel())[0, 1]
+                for y, x in np.ndindex(7, 7)
+            )
+            for b in planes
+        ]
+        for a in planes[:2]
+    ]
+    assert Direct().compare(planes[:2], planes) == pytest.approx(np.array(expected), abs=1e-5)
+
+
 def test_a_colour_histogram_sees_colour_and_not_orientation():
     red = np.random.default_rng(1).integers(0, (255, 60, 60), (20, 20, 3)).astype(np.uint8)
     same, blue = scores(ColourHistogram(), [red], [red[::-1].copy(), red[..., ::-1].copy()])[0]

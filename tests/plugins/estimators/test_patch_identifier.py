@@ -62,8 +62,8 @@ def identifier(trained):
 
 @pytest.mark.parametrize("cell", ["aligned", "gamma logistic", "gamma on-line", "direct"])
 def test_it_gives_the_scores_that_the_run_gave(run, parts, cell):
-    # The run matched in other batches, which round otherwise, and gamma's iterative fit amplifies that.
-    board, tolerance = run.run.leaderboard(), 0.02 if "gamma" in cell else 1e-4
+    # The run matched in other batches, which round otherwise, and gamma's fit amplifies that.
+    board, tolerance = run.run.leaderboard(), 2e-3 if "gamma" in cell else 1e-4
     stored = board.entries[board.index(cell)].cells[2].prediction()
     identifier = PatchIdentifier.from_run(run.folder, cell, split=2).fit(*parts.train).enrol(*parts.gallery)
     np.testing.assert_allclose(
