@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from patchbench.errors import DataError
 from patchbench.results import AXES, Combination, Comparison, Ranking, Run, read_run
-from patchbench.results.reading import REPORT, read_header
+from patchbench.results.reading import EARLIER, REPORT, read_header
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ class Results:
     @property
     def folder(self) -> Path:
         """Where these results are now: a later run into the same folder moves them to ``earlier/N``."""
-        for folder in (self._written, *self._written.glob("earlier/*")):
+        for folder in (self._written, *self._written.glob(f"{EARLIER}/*")):
             with suppress(DataError):
                 if read_header(folder).get("fingerprint") == self._fingerprint:
                     return folder
@@ -117,7 +117,7 @@ class Results:
         rows = [
             (
                 each.rank,
-                *(getattr(each.entry.combination, axis) for axis in AXES),
+                *each.entry.combination.labels,
                 *((each.score.value, each.score.low, each.score.high) if each.score else [float("nan")] * 3),
                 *(each.tied, each.entry.train_seconds, each.entry.query_seconds, each.entry.status),
             )

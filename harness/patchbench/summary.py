@@ -8,7 +8,7 @@ from patchbench.planning.explaining import Ingredients
 from patchbench.planning.keys import Keys
 from patchbench.planning.problems import PlannedCell, PlannedProblem
 from patchbench.registry.names import format_name
-from patchbench.results import Leaderboard, Run, Written, duration
+from patchbench.results import FAULTS, Leaderboard, Run, Written, duration, portable
 from patchbench.running.scheduler import Schedule
 from patchbench.terminal import Terminal
 
@@ -80,7 +80,7 @@ def announce_differences(terminal: Terminal, differences: Sequence[str]) -> None
 def announce_results(
     terminal: Terminal, run: Run, metric: str | None, written: Written, seconds: float
 ) -> None:
-    for board in run.leaderboards:
+    for board in portable(run).leaderboards:
         _announce_ranking(terminal, board, metric)
     _announce_troubles(terminal, run)
     terminal.say()
@@ -98,10 +98,8 @@ def _announce_ranking(terminal: Terminal, board: Leaderboard, metric: str | None
             f"{each.rank or '-'}{'*' * each.tied}",
             each.name + " (baseline)" * each.entry.baseline,
             str(each.score),
-            *(
-                "" if cost is None else duration(cost)
-                for cost in (each.entry.train_seconds, each.entry.query_seconds)
-            ),
+            duration(each.entry.train_seconds),
+            duration(each.entry.query_seconds),
         )
         for place, each in enumerate(scored)
         if place < _LEADERS or each.entry.baseline
@@ -117,9 +115,9 @@ def _announce_troubles(terminal: Terminal, run: Run) -> None:
     cells = [cell for problem in run.problems for cell in problem.cells if cell.status != "ok"]
     tracebacks = {cell.reason: cell.traceback for cell in cells}
     for (status, reason), count in Counter((cell.status, cell.reason) for cell in cells).items():
-        verb = "timed out" if status == "timeout" else status
         terminal.say(
-            f"\n{counted(count, 'cell')} {verb}: {reason}", "yellow" if status == "skipped" else "red"
+            f"\n{counted(count, 'cell')} {FAULTS[status]}: {reason}",
+            "yellow" if status == "skipped" else "red",
         )
         if tracebacks[reason]:
             terminal.say(tracebacks[reason].rstrip(), "dim")

@@ -1,6 +1,5 @@
 """The images of a page. Each is stored once, however many panels show it."""
 
-import io
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +7,12 @@ from math import inf
 
 import numpy as np
 from markupsafe import Markup
-from PIL import Image
 
 from patchbench.arrays import Pixels
 from patchbench.errors import PluginError
+from patchbench.results import encoded_image
 
 _LONGEST_SIDE = 256
-_LOSSLESS_PIXELS = 40 * 40
 
 
 @dataclass(frozen=True)
@@ -58,11 +56,5 @@ class Album:
 
 
 def _address(pixels: Pixels) -> str:
-    if pixels.dtype != np.uint8:
-        white = np.iinfo(np.uint16).max if pixels.dtype == np.uint16 else 1
-        pixels = np.rint(np.clip(np.nan_to_num(pixels / white), 0, 1) * 255).astype(np.uint8)
-    image, content = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    kind = "png" if image.width * image.height <= _LOSSLESS_PIXELS or image.mode == "RGBA" else "jpeg"
-    image.save(content, kind, quality=75, optimize=kind == "jpeg")
-    return f"data:image/{kind};base64,{b64encode(content.getvalue()).decode()}"
+    content = encoded_image(pixels, quality=75, longest=_LONGEST_SIDE)
+    return f"data:image/{'png' if content.startswith(b'PNG', 1) else 'jpeg'};base64,{b64encode(content).decode()}"

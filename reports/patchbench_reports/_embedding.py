@@ -16,7 +16,7 @@ def embedded(value: object) -> Markup:
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray):
         content = value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
-        return {"$array": value.dtype.name, "bytes": b64encode(content).decode()}
+        return {"$array": value.dtype.str[1:], "bytes": b64encode(content).decode()}
     if isinstance(value, np.generic):
         return value.item()
     if is_dataclass(value):

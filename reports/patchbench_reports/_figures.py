@@ -9,14 +9,13 @@ from markupsafe import escape
 from patchbench import Plugin
 from patchbench.errors import Skip
 from patchbench.exhibits import Curves, Heatmap, Panels
-from patchbench.results import Leaderboard, Run
+from patchbench.results import Leaderboard, Run, slug
 from patchbench.sections import Folded, Menu
 from patchbench_reports._album import Album
 from patchbench_reports._calling import blocks_in, call, in_order, is_for_leaderboards
 from patchbench_reports._panels import GAP, lacks_images, strips
 from patchbench_reports._plotting import chart_svg, printable
 from patchbench_reports.charts import Chart, chart_of
-from patchbench_reports.naming import slug
 from patchbench_reports.widgets import Widget
 
 _LABEL = 24

@@ -11,19 +11,19 @@ from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from patchbench import Plugin
 from patchbench.data import counted
 from patchbench.errors import PluginError, Skip
-from patchbench.results import AXES, Leaderboard, Run, portable
+from patchbench.results import AXES, FAULTS, FORMULA, NEEDS_QUOTES, STYLES, Leaderboard, Run, scrub, slug
 from patchbench_reports._album import Album
 from patchbench_reports._calling import call, in_order, is_for_leaderboards, needs, title_of
 from patchbench_reports._drawing import Pen
 from patchbench_reports._embedding import embedded
 from patchbench_reports.charts import COLOURS
-from patchbench_reports.naming import dataset_of, slug
+from patchbench_reports.naming import dataset_of
 
 _SCRIPTS = (
     "data",
@@ -37,7 +37,7 @@ _SCRIPTS = (
     "predictions",
     "page",
 )
-_STYLES = ("page", "blocks", "widgets", "print")
+_CSS = ("page", "blocks", "widgets", "print")
 _MENUS, _SMALLEST_MENU = 480_000, 20_000
 """Bytes for the alternatives of one menu on every leaderboard together, and at least on each."""
 _IMAGES, _FEWEST_IMAGES = 2_700_000, 300_000
@@ -72,6 +72,7 @@ def page(run: Run, sections: list[Plugin], options: Mapping[str, object]) -> str
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=FileSystemBytecodeCache(pattern="patchbench-%s.cache"),
     )
     templates.filters |= {"embedded": embedded, "counted": counted}
     album, boards = Album() if options.get("photographs", True) else None, max(len(run.leaderboards), 1)
@@ -102,11 +103,13 @@ def page(run: Run, sections: list[Plugin], options: Mapping[str, object]) -> str
         statuses=Counter(cell.status for problem in run.problems for cell in problem.cells),
         album=album,
         colours=COLOURS,
-        styles=_static(_STYLES, "css"),
+        faults=FAULTS,
+        rules={"formula": FORMULA, "needs_quotes": NEEDS_QUOTES, "styles": STYLES},
+        styles=_static(_CSS, "css"),
         scripts=_static(_SCRIPTS, "js"),
     )
     before, _, after = html.rpartition("<!-- plotly -->")
-    return before + _plotly(_LARGE - len(html)) + after
+    return "".join([before, *_plotly(_LARGE - len(html)), after])
 
 
 def _sections(
@@ -122,7 +125,7 @@ def _sections(
             return Markup()
         except (Exception, SystemExit) as error:
             said, trace = f"{type(error).__name__}: {error}", traceback.format_exc()
-            return pen.macro("broken", section=section, error=_scrubbed(said), trace=_scrubbed(trace))
+            return pen.macro("broken", section=section, error=scrub(said), trace=scrub(trace))
 
     drawn: dict[str, _Section] = {}
     for section in sections:
@@ -141,18 +144,12 @@ def _sections(
     return list(drawn.values())
 
 
-def _scrubbed(text: str) -> str:
-    """With no absolute path in it, like the rest of the run."""
-    return portable(Run({}, text, {}, {}, (), ())).command
-
-
 def _facts(board: Leaderboard, metric: str) -> dict[str, object]:
     """What every script knows of its leaderboard."""
     labels = {axis: [getattr(each.combination, axis) for each in board.entries] for axis in AXES}
     return {
         **{name: getattr(board, name) for name in ("task", "dataset", "target", "title", "metrics")},
         "metric": metric,
-        "splits": len(board.problems),
         "labels": labels,
         "baselines": [index for index, each in enumerate(board.entries) if each.baseline],
     }
@@ -163,14 +160,16 @@ def _static(names: tuple[str, ...], suffix: str) -> Markup:
     return Markup("\n".join((folder / f"{name}.{suffix}").read_text("utf-8") for name in names))
 
 
-def _plotly(room: int) -> str:
+def _plotly(room: int) -> tuple[str, ...]:
     """Plotly's script, from its package, which is slow to import and need not be."""
     spec = find_spec("plotly")
     if spec is None or spec.origin is None:
         raise PluginError("The report needs the package plotly, which is not installed.")
     script = (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
     if len(script) <= room:
-        return f'<script type="text/plain" id="plotly">{script.decode()}</script>'
+        return '<script type="text/plain" id="plotly">', script.decode(), "</script>"
     return (
-        f'<script type="application/zlib" id="plotly">{b64encode(zlib.compress(script, 4)).decode()}</script>'
+        '<script type="application/zlib" id="plotly">',
+        b64encode(zlib.compress(script, 4)).decode(),
+        "</script>",
     )

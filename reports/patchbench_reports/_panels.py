@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
-from math import isfinite
+from math import copysign, isfinite
 from numbers import Integral
 
 from markupsafe import Markup, escape
@@ -15,6 +16,7 @@ from patchbench_reports._album import Album, Print
 GAP = 8
 _WIDTH, _NARROWEST, _WIDEST, _TALLEST = 1100, 72, 264, 176
 _AGAINST, _NEUTRAL, _FOR, _UNVALUED = (255, 110, 0), (225, 225, 225), (20, 140, 255), "#ffd21f"
+_SHADES = 100
 
 
 @dataclass(frozen=True)
@@ -38,16 +40,14 @@ class _Placed:
 
     def box(self, mark: Mark) -> tuple[float, float, float, float]:
         """``(x, y, width, height)`` in the strip, cut to the part of the image that shows."""
-        top, left, height, width = self.view
+        (top, left, height, width), scale = self.view, self.scale
         inset = 0.5 if mark.shape == "point" else 0
-        x, right = (min(max(each + inset - left, 0), width) for each in (mark.left, mark.left + mark.width))
-        y, bottom = (min(max(each + inset - top, 0), height) for each in (mark.top, mark.top + mark.height))
-        return (
-            self.left + x * self.scale,
-            self.top + y * self.scale,
-            (right - x) * self.scale,
-            (bottom - y) * self.scale,
-        )
+        x, y = mark.left + inset - left, mark.top + inset - top
+        right, bottom = x + mark.width, y + mark.height
+        if x < 0 or y < 0 or right > width or bottom > height:
+            x, right = (min(max(each, 0), width) for each in (x, right))
+            y, bottom = (min(max(each, 0), height) for each in (y, bottom))
+        return self.left + x * scale, self.top + y * scale, (right - x) * scale, (bottom - y) * scale
 
     def centre(self, mark: Mark) -> str:
         x, y, width, height = self.box(mark)
@@ -142,5 +142,10 @@ def _lines(group: list[_Placed]) -> Iterator[str]:
 def _colour(value: float | None) -> str:
     if value is None or not isfinite(value):
         return _UNVALUED
-    strength, end = min(abs(value), 1) ** 0.6, _FOR if value > 0 else _AGAINST
+    return _shade(round(copysign(min(abs(value), 1) ** 0.6, value) * _SHADES))
+
+
+@cache
+def _shade(step: int) -> str:
+    strength, end = abs(step) / _SHADES, _FOR if step > 0 else _AGAINST
     return "#" + bytes(round(a + strength * (b - a)) for a, b in zip(_NEUTRAL, end, strict=True)).hex()

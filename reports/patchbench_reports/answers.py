@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -31,23 +32,27 @@ class Answers:
     """Of a query's best-scored match. A tie counts against it."""
 
 
+_READ: "WeakKeyDictionary[Leaderboard, dict[tuple[int, int], Answers | None]]" = WeakKeyDictionary()
+
+
 def answers(board: "Leaderboard", entry: int, split: int = 0) -> Answers | None:
-    cell = board.entries[entry].cells[split]
-    if cell is None or cell.prediction is None:
-        return None
-    found = read_answers(board.truths[split], cell.prediction())
-    return found if found and len(found.samples) else None
+    """Several sections ask for the same, and a table of scores can be large, so each is read once."""
+    known, cell = _READ.setdefault(board, {}), board.entries[entry].cells[split]
+    if cell and cell.prediction and (entry, split) not in known:
+        found = read_answers(board.truths[split], cell.prediction())
+        known[entry, split] = found if found and len(found.samples) else None
+    return known.get((entry, split))
 
 
 def read_answers(truth: Truth, prediction: Prediction) -> Answers | None:
     """None for scores that are no answer to "which class?" or "which match?", such as detections."""
-    labels, scores = truth.labels, np.asarray(prediction.scores, float)
+    labels, scores = truth.labels, np.asarray(prediction.scores)
     if truth.columns is not None:
         return _matches(truth, truth.columns, scores) if scores.shape == labels.shape else None
     counted = labels != IGNORED
     if labels.ndim != 1 or scores.shape[:1] != labels.shape or len(np.unique(labels[counted])) < 2:
         return None
-    samples, labels, scores = truth.rows[counted], labels[counted], scores[counted]
+    samples, labels, scores = truth.rows[counted], labels[counted], scores[counted].astype(float)
     if scores.ndim == 1 and labels.max() == 1 and prediction.threshold is not None:
         given = (scores > prediction.threshold).astype(int)
         threshold = np.clip(prediction.threshold, scores.min(), scores.max())
@@ -62,11 +67,15 @@ def read_answers(truth: Truth, prediction: Prediction) -> Answers | None:
 
 
 def _matches(truth: Truth, gallery: Ints, scores: Floats) -> Answers:
+    (true, match), (false, rival) = (_best(scores, truth.labels == label) for label in (1, 0))
     kept = (truth.labels == 1).any(1)
-    labels = truth.labels[kept]
-    table = np.where(labels == IGNORED, -np.inf, scores[kept])
-    true, false = (np.where(labels == label, table, -np.inf) for label in (1, 0))
-    ranks = 1 + (false >= true.max(1, keepdims=True)).sum(1)
-    match, right = gallery[true.argmax(1)], ranks == 1
-    given, margins = np.where(right, match, gallery[false.argmax(1)]), true.max(1) - false.max(1)
-    return Answers(truth.rows[kept], match, given, table.max(1), right, margins, ranks)
+    ranks = 1 + np.count_nonzero((scores >= match[:, None]) & (truth.labels == 0), axis=1)
+    true, false, match, rival, ranks = (each[kept] for each in (true, false, match, rival, ranks))
+    given, top = gallery[np.where(ranks == 1, true, false)], np.maximum(match, rival)
+    return Answers(truth.rows[kept], gallery[true], given, top, ranks == 1, match - rival, ranks)
+
+
+def _best(scores: Floats, among: Bools) -> tuple[Ints, Floats]:
+    """In each row, the column of the highest score `among` some, and that score."""
+    table = np.where(among, scores, -np.inf)
+    return table.argmax(1), table.max(1).astype(float)

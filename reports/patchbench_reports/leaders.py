@@ -15,7 +15,7 @@ def leaders(ranking: "Ranking") -> "list[Standing]":
 
     Combinations with the very same results, such as two selectors that both take everything, count once.
     """
-    ranked = [each for each in ranking.standings if each.rank]
+    ranked = ranking.ranked
     if not ranked:
         return []
     rivals = [each for each in ranked if each.entry.baseline != ranked[0].entry.baseline]

@@ -1,7 +1,5 @@
-"""Names for samples, classes and files."""
+"""Names for data sets and classes."""
 
-import re
-from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from patchbench.evaluation import IGNORED
@@ -24,12 +22,3 @@ def class_names(dataset: "DatasetRecord", board: "Leaderboard") -> dict[int, str
         number: (labels.pop() or f"class {number}") if len(labels) == 1 else "other"
         for number, labels in found.items()
     }
-
-
-def slug(text: str, taken: Container[str] = ()) -> str:
-    """Safe in a file's name and in a URL, and not among `taken`."""
-    stem = re.sub(r"[^a-z0-9]+", "-", text.lower())[:120].strip("-") or "untitled"
-    name, number = stem, 1
-    while name in taken:
-        name, number = f"{stem}-{number + 1}", number + 1
-    return name

@@ -2,7 +2,6 @@
 
 import runpy
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,20 +12,8 @@ RUNS = runpy.run_path(str(Path(__file__).parents[1] / "reports" / "made_up.py"))
 
 
 def large(budgets, classifiers, similarities, **settings):
-    """Measuring every cell would take minutes, so each classifier repeats the first one's scores."""
-    run = RUNS["made_up"](
-        RUNS["grid"](similarities, ("random", "mi", "cmi", "max-min"), ["first"], budgets), **settings
-    )
-
-    def copies(cell):
-        names = [""] if cell.baseline else [f"classifier-{number}" for number in range(classifiers)]
-        return [replace(cell, combination=replace(cell.combination, classifier=name)) for name in names]
-
-    problems = [
-        replace(each, cells=tuple(copy for cell in each.cells for copy in copies(cell)))
-        for each in run.problems
-    ]
-    return replace(run, problems=tuple(problems))
+    skills = RUNS["grid"](similarities, ("random", "mi", "cmi", "max-min"), ["first"], budgets)
+    return RUNS["multiplied"](RUNS["made_up"](skills, **settings), classifiers)
 
 
 def demo_sized():

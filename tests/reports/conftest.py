@@ -9,7 +9,7 @@ import pytest
 
 from patchbench.results import Combination, render
 
-HOSTILE = ("</script><img src=x onerror=alert(1)>", "=1+1", "50%_a $x$ {y} \\ <!-- \x07")
+HOSTILE = ("</script><img src=x onerror=alert(1)>", "=1+1", "50%_a $x$ {y} \\ <!-- \x07;@a %s $& `")
 
 
 @pytest.fixture(scope="session")

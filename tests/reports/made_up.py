@@ -35,18 +35,31 @@ def grid(
 
 
 def made_up(
-    skills, paired=True, splits=2, units=60, size=(24, 48), dataset="toy", failing=(), targets=("all",)
+    skills,
+    paired=True,
+    splits=2,
+    units=60,
+    size=(24, 48),
+    dataset="toy",
+    failing=(),
+    targets=("all",),
+    shots=1,
 ):
-    """`failing` holds (combination, split). A second target counts only every other row."""
+    """`failing` holds (combination, split). A second target counts only every other row.
+
+    The gallery has `shots` images of each identity.
+    """
     metrics = [patchbench.load_plugin("metric", name) for name in (PAIRED if paired else SINGLE)]
-    count, problems = units * (1 + paired), []
+    count, problems = units * (1 + paired * shots), []
     coarse = np.random.default_rng(0).integers(0, 256, (count, size[0] // 8, size[1] // 8, 3), np.uint8)
     images = [np.asarray(Image.fromarray(each).resize(size[::-1])) for each in coarse]
     for number in range(splits):
         train, test = map(np.sort, np.array_split(np.random.default_rng(number).permutation(units), 2))
         if paired:
-            split = Split(np.r_[train, train + units], np.r_[test, test + units])
-            truth = Truth(np.eye(len(test), dtype=np.int8), test, test, test + units, test)
+            split = Split(*((each + np.c_[:count:units]).ravel() for each in (train, test)))
+            gallery = split.test[len(test) :]
+            labels = np.tile(np.eye(len(test), dtype=np.int8), shots)
+            truth = Truth(labels, test, test, gallery, gallery % units)
         else:
             split, truth = Split(train, test), Truth(test % 2, test, test)
         some = truth.labels.copy()
@@ -70,12 +83,32 @@ def made_up(
         "digest": [f"digest{index}" for index in range(count)],
         "label": [None if paired else ("background", "car")[index % 2] for index in range(count)],
         "identity": [str(index % units) if paired else None for index in range(count)],
-        "camera": ["ab"[index // units] if paired else None for index in range(count)],
+        "camera": ["ab"[index >= units] if paired else None for index in range(count)],
         "group": [None] * count,
     }
     record = DatasetRecord(dataset, samples, True, "Nobody in particular", ("A note.",), ("A warning.",))
     environment = {"versions": {"numpy": "2.0"}, "hardware": {"cores": 2}}
     return Run({"seed": 0}, "patchbench run --seed 0", environment, {}, (record,), tuple(problems))
+
+
+def multiplied(run, classifiers, seed=0):
+    """Measuring every cell of a large run would take minutes, so each classifier jitters the first one's values."""
+    rng = np.random.default_rng(seed)
+
+    def copy(cell, number):
+        factor = 1 - 0.01 * rng.random()
+        measurements = {
+            target: replace(each, values={name: factor * value for name, value in each.values.items()})
+            for target, each in cell.measurements.items()
+        }
+        combination = replace(cell.combination, classifier=f"classifier-{number}")
+        return replace(cell, combination=combination, measurements=measurements)
+
+    def cells(problem):
+        for cell in problem.cells:
+            yield from [cell] if cell.baseline else (copy(cell, number) for number in range(classifiers))
+
+    return replace(run, problems=tuple(replace(each, cells=tuple(cells(each))) for each in run.problems))
 
 
 def joined(*runs):

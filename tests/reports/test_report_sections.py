@@ -285,6 +285,6 @@ def test_rendering_imports_no_plotting_library(small, tmp_path):
     write_run(small, tmp_path)
     code = (
         "import sys; from patchbench.results import read_run, render; render(read_run(sys.argv[1]));"
-        "print(sorted({'plotly', 'matplotlib', 'pandas', 'sklearn'} & sys.modules.keys()))"
+        "print(sorted({'plotly', 'matplotlib', 'pandas', 'scipy', 'sklearn'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).strip() == "[]"

@@ -8,6 +8,7 @@ from patchbench.evaluation.measuring import Measurement, MetricInfo, check_predi
 from patchbench.evaluation.outcome import IGNORED, Prediction, Truth
 from patchbench.evaluation.ranks import Ranks
 from patchbench.evaluation.roc import Roc
+from patchbench.evaluation.student import log_quantiles
 
 __all__ = [
     "ALPHA",
@@ -24,6 +25,7 @@ __all__ = [
     "Truth",
     "check_prediction",
     "cmc_curve",
+    "log_quantiles",
     "measure",
     "metric_info",
     "paired_interval",

@@ -6,7 +6,6 @@ import numpy as np
 
 from patchbench.arrays import Bools, Floats
 from patchbench.evaluation.intervals import ALPHA, Design, Interval
-from patchbench.evaluation.jackknife import FOLDS
 
 _LEADERS = 16
 """With several splits. One best that happens to swing between them would otherwise keep every contender tied."""
@@ -25,11 +24,13 @@ def tied_with_best(design: Design, vectors: Floats) -> Bools:
     """
     distinct = np.zeros(len(vectors), bool)
     distinct[list({vector.tobytes(): index for index, vector in enumerate(vectors)}.values())] = True
-    leaders = vectors[distinct][
-        np.argsort(-vectors[distinct, 0], kind="stable")[: _LEADERS if design.splits > 1 else 1]
-    ]
-    gaps = leaders[:, None] - vectors
-    p_values = np.where(gaps[..., 0] > 0, design.p_values(gaps, vectors[distinct]), 1).min(0)
+    contenders = vectors[distinct]
+    leaders = contenders[np.argsort(-contenders[:, 0], kind="stable")[: _LEADERS if design.splits > 1 else 1]]
+    t, freedom = design.t_values(leaders[:, None] - vectors, contenders)
+    # This rises with −log p, and picks the leader that is most clearly ahead without working out every p.
+    clearest = ((freedom - 0.5) * np.log1p(np.maximum(t, 0) ** 2 / freedom)).argmax(0)
+    gaps = leaders[clearest] - vectors
+    p_values = np.where(gaps[:, 0] > 0, design.p_values(gaps, contenders), 1)
     tied = np.ones(len(vectors), bool)
     while True:
         remaining = tied & (p_values >= ALPHA / pairs(int((tied & distinct).sum())))
@@ -42,40 +43,42 @@ def pairs(count: int) -> int:
     return max(1, count * (count - 1) // 2)
 
 
-def quotable(design: Design, vectors: Floats, sign: int, fractions: bool) -> Interval:
+def quotable(design: Design, vectors: Floats, tied: Bools, sign: int) -> Interval:
     """The best of `vectors` less its `optimism`. `sign` is -1 where lower is better.
 
     The correction is an estimate too, so its own size is added to the interval, in quadrature.
     """
-    vector, excess = vectors[(sign * vectors[:, 0]).argmax()].copy(), optimism(design, sign * vectors)
+    vector, excess = vectors[(sign * vectors[:, 0]).argmax()].copy(), optimism(design, sign * vectors, tied)
     vector[0] -= sign * excess
-    value, low, high = design.fraction_intervals(vector) if fractions else design.intervals(vector)
+    value, low, high = design.scores(vector)
     ends = np.array([value, value - np.hypot(value - low, excess), value + np.hypot(high - value, excess)])
-    return Interval(*(ends.clip(0, 1) if fractions else ends).tolist())
+    return Interval(*(ends.clip(0, 1) if design.fractions else ends).tolist())
 
 
-def optimism(design: Design, vectors: Floats) -> float:
+def optimism(design: Design, vectors: Floats, tied: Bools) -> float:
     """How much of the highest value among `vectors` it owes to having been chosen.
 
     Each resample chooses on three quarters of the folds and splits, and scores its choice on the rest. A
     vector's deviations and residuals give its value on any such part without measuring again. The best
-    is never put below the mean of those tied with it, which a pick at random would score.
+    is never put below the mean of those `tied` with it, which a pick at random would score.
     """
-    vectors = vectors[np.isfinite(vectors).all(1)]
-    if len(vectors) < 2:
+    known = np.isfinite(vectors).all(1)
+    vectors, tied = vectors[known], tied[known]
+    if len(vectors) < 2 or not tied.any():
         return 0.0
     gaps = vectors - vectors[vectors[:, 0].argmax()]
-    deviations, residuals = gaps[:, 1 : FOLDS + 1][:, design.occupied], gaps[:, FOLDS + 1 :]
+    deviations, residuals, _ = design.parts(gaps)
     # Folds carry the test noise already, so the splits are scaled to carry the training noise alone.
     centred = vectors - vectors.mean(0)
-    training, spread = design.variances(centred)[1].sum(), np.square(centred[:, FOLDS + 1 :]).sum()
+    training, spread = design.variances(centred)[1].sum(), np.square(design.parts(centred)[1]).sum()
     scale = np.sqrt(training / spread) if spread else 0
+    terms = np.hstack([gaps[:, :1], deviations[:, design.occupied], scale * residuals])
     choosing, scoring = (
-        gaps[:, 0] + by_fold @ deviations.T + scale * by_split @ residuals.T
+        np.hstack([np.ones((_RESAMPLES, 1)), by_fold, by_split])
         for by_fold, by_split in zip(_parts(design.folds, 0), _parts(design.splits, 1), strict=True)
     )
-    loss = -scoring[np.arange(_RESAMPLES), choosing.argmax(1)].mean()
-    return float(np.clip(loss, 0, -gaps[tied_with_best(design, vectors), 0].mean()))
+    loss = -np.vecdot(scoring, terms[(choosing @ terms.T).argmax(1)]).mean()
+    return float(np.clip(loss, 0, -gaps[tied, 0].mean()))
 
 
 @cache

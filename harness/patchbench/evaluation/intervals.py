@@ -1,14 +1,16 @@
 """Intervals for a mean over overlapping splits, and for any linear combination of such means.
 
-An estimate is one vector: its value, its scaled jackknife deviations (`FOLDS` numbers), and its scaled
-residual on each split. The vector of a difference is the difference of the vectors, and its variance is
+An estimate is one vector: its value, its scaled jackknife deviations (`FOLDS` numbers), its scaled residual on each
+split and, with several splits, its churn: how each fold's deviation changes from split to split. The vector of a
+difference is the difference of the vectors, and its variance is
 
     testing  = |deviations|²
-    training = weight · max(0, |residuals|² − explained · testing)
+    training = weight · max(0, |residuals|² − max(explained · testing, |churn|²))
 
 The first is the jackknife over units, in which a unit tested in five splits still counts once. The second is
 the spread between splits that their test samples do not explain, inflated because the training sets overlap,
-as by Nadeau and Bengio (2003). Satterthwaite's rule gives the degrees of freedom of the sum.
+as by Nadeau and Bengio (2003). Test samples explain some spread even if each unit fares alike in every split, and
+more if a unit that is right in one is wrong in the next. Satterthwaite's rule gives the degrees of freedom of the sum.
 """
 
 from collections.abc import Sequence
@@ -19,9 +21,12 @@ import numpy as np
 from patchbench.arrays import Bools, Floats, Ints
 from patchbench.errors import UsageError
 from patchbench.evaluation.jackknife import FOLDS
+from patchbench.evaluation.student import quantile, tail
 
 ALPHA = 0.05
 
+_ROUNDING = 1e-7
+"""Deviations are stored in single precision."""
 _SAME_TRAINING = 0.95
 """Past this overlap the splits differ by their seeds, and tell nothing of other training sets."""
 
@@ -58,6 +63,8 @@ class Design:
     """``(FOLDS,)``: which folds hold any of them."""
     explained: float
     weight: float
+    fractions: bool = False
+    """Whether the metric lies in [0, 1]."""
 
     @classmethod
     def of(cls, tested: Sequence[Ints], trained: Sequence[Ints]) -> "Design":
@@ -72,14 +79,28 @@ class Design:
 
     @property
     def folds(self) -> int:
-        return int(self.occupied.sum())
+        return int(np.count_nonzero(self.occupied))
+
+    @property
+    def unseen_error(self) -> float:
+        """For a difference that no sample shows. Three units in n may still differ: about twice this."""
+        return 1.5 / max(self.units, 1) if self.fractions else 0
 
     def vectors(self, values: Floats, deviations: Floats) -> Floats:
-        """``(..., 1 + FOLDS + splits)`` from `values` ``(..., splits)`` and `deviations` ``(..., splits, FOLDS)``."""
-        mean, moved = values.mean(-1, keepdims=True), deviations.mean(-2, dtype=float)
-        centred = (moved - moved.sum(-1, keepdims=True) / max(self.folds, 1)) * self.occupied
-        scale = np.sqrt(1 - 1 / self.folds) if self.folds > 1 else np.nan
-        return np.concatenate([mean, centred * scale, (values - mean) / np.sqrt(max(self.splits - 1, 1))], -1)
+        """One for each row of `values` ``(..., splits)`` and `deviations` ``(..., splits, FOLDS)``."""
+        mean, centres = values.mean(-1, keepdims=True), deviations.sum(-1, dtype=float) / max(self.folds, 1)
+        scale = self.occupied * (np.sqrt(1 - 1 / self.folds) if self.folds > 1 else np.nan)
+        moved = deviations.mean(-2, dtype=float) - centres.mean(-1, keepdims=True)
+        parts = [mean, moved * scale, (values - mean) / np.sqrt(max(self.splits - 1, 1))]
+        if self.splits > 1:
+            contrasts = _contrasts(self.splits)
+            parts.append((np.einsum("...sf,sf->...f", deviations, contrasts) - centres @ contrasts) * scale)
+        return np.concatenate(parts, -1)
+
+    def parts(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
+        """The deviations, the residuals and the churn."""
+        end = 1 + FOLDS + self.splits
+        return vectors[..., 1 : 1 + FOLDS], vectors[..., 1 + FOLDS : end], vectors[..., end:]
 
     def variances(self, vectors: Floats, peers: Floats | None = None) -> tuple[Floats, Floats]:
         """What the choice of test samples adds, and what training adds.
@@ -87,13 +108,13 @@ class Design:
         Among many comparisons on a few splits, some will show little spread by luck. So one that was picked
         from `peers` has its spread raised towards theirs, as in Smyth's (2004) moderated t. None is lowered.
         """
-        testing, spread = _squares(vectors)
+        testing, spread, explained = self._squares(vectors)
         if peers is not None and (borrowed := _borrowed(peers)):
             known = peers[np.isfinite(peers).all(1)]
-            usual_testing, usual_spread = (each.sum() for each in _squares(known - known.mean(0)))
-            usual = testing * usual_spread / usual_testing if usual_testing else usual_spread / len(known)
+            _, all_spread, all_explained = (each.sum() for each in self._squares(known - known.mean(0)))
+            usual = explained * all_spread / all_explained if all_explained else all_spread / len(known)
             spread = spread + np.maximum(0, usual - spread) * borrowed / (borrowed + self.splits - 1)
-        return testing, self.weight * np.maximum(0, spread - self.explained * testing)
+        return testing, self.weight * np.maximum(0, spread - explained)
 
     def errors(self, vectors: Floats, peers: Floats | None = None) -> tuple[Floats, Floats]:
         """The standard error, infinite where it is unknown, and its degrees of freedom."""
@@ -104,33 +125,47 @@ class Design:
         return np.sqrt(total), 1 / ((1 - share) ** 2 / max(self.folds - 1, 1) + share**2 / between)
 
     def half_widths(self, vectors: Floats) -> Floats:
-        from scipy.special import stdtrit
-
         error, freedom = self.errors(vectors)
-        return np.asarray(error * stdtrit(freedom, 1 - ALPHA / 2))
+        return np.asarray(error * quantile(ALPHA, freedom))
 
-    def p_values(self, vectors: Floats, peers: Floats | None = None) -> Floats:
-        """Two-sided, for a true value of 0. None is below the chance that every fold agrees by luck."""
-        from scipy.special import stdtr
-
-        error, freedom = self.errors(vectors, peers)
-        t = np.abs(vectors[..., 0]) / np.maximum(error, 1e-9)
-        return np.asarray(np.clip(2 * stdtr(freedom, -t), 2.0 ** (1 - max(self.folds, 1)), 1))
-
-    def interval(self, vector: Floats) -> Interval:
-        return Interval(*self.intervals(vector).tolist())
-
-    def intervals(self, vectors: Floats) -> Floats:
+    def scores(self, vectors: Floats) -> Floats:
         """``(..., 3)``: value, low and high."""
         value, half = vectors[..., 0], self.half_widths(vectors)
-        return np.stack([value, value - half, value + half], -1)
+        return (
+            self._wilson(value, half) if self.fractions else np.stack([value, value - half, value + half], -1)
+        )
 
-    def fraction_intervals(self, vectors: Floats) -> Floats:
-        """`intervals` by Wilson's rule, for the number of samples that the error implies.
+    def differences(self, gaps: Floats) -> Floats:
+        """As `scores`, for one vector less another. Those of fractions stay within [−1, 1], if they have ends."""
+        value, (error, freedom) = gaps[..., 0], self._gap_errors(gaps)
+        half = error * quantile(ALPHA, freedom)
+        ends = np.stack([value, value - half, value + half], -1)
+        return np.where(np.isfinite(ends) & self.fractions, ends.clip(-1, 1), ends)
+
+    def t_values(self, gaps: Floats, peers: Floats | None = None) -> tuple[Floats, Floats]:
+        """Each difference in standard errors, and its degrees of freedom."""
+        error, freedom = self._gap_errors(gaps, peers)
+        return gaps[..., 0] / np.maximum(error, 1e-9), freedom
+
+    def p_values(self, gaps: Floats, peers: Floats | None = None) -> Floats:
+        """Two-sided, for a true difference of 0. None is below the chance that every fold agrees by luck."""
+        return np.asarray(tail(*self.t_values(gaps, peers)).clip(2.0 ** (1 - max(self.folds, 1)), 1))
+
+    def _squares(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
+        """The test variance, the spread between splits, and how much of that the test samples explain."""
+        testing, spread, churn = (np.vecdot(each, each) for each in self.parts(vectors))
+        return testing, spread, np.maximum(self.explained * testing, churn)
+
+    def _gap_errors(self, gaps: Floats, peers: Floats | None = None) -> tuple[Floats, Floats]:
+        error, freedom = self.errors(gaps, peers)
+        return np.where(error < _ROUNDING, np.maximum(error, self.unseen_error), error), freedom
+
+    def _wilson(self, value: Floats, half: Floats) -> Floats:
+        """Wilson's interval, for the number of samples that the half-width implies.
 
         It stays within [0, 1], leans away from the nearer end, and gives a perfect score a width too.
         """
-        value, half = np.clip(vectors[..., 0], 0, 1), np.minimum(self.half_widths(vectors), 1e6)
+        value, half = np.clip(value, 0, 1), np.minimum(half, 1e6)
         spread = value * (1 - value)
         # This is z² / n. At 0 or 1 the scores show no variation, and the units are taken as n.
         step = np.where(spread > 1e-12, half**2 / np.maximum(spread, 1e-12), 1.96**2 / max(self.units, 1))
@@ -150,7 +185,9 @@ class Design:
         from scipy.optimize import brentq
 
         value = float(numerator[0] / denominator[0]) if denominator[0] else float("nan")
-        if 0 in self.interval(denominator) or not np.isfinite(self.half_widths(numerator)):
+        if abs(denominator[0]) <= self.half_widths(denominator) or not np.isfinite(
+            self.half_widths(numerator)
+        ):
             return Interval(value, -np.inf, np.inf)
 
         def excess(distance: float, side: int) -> float:
@@ -174,8 +211,6 @@ def paired_interval(
     The values are taken as independent. For one from each of several splits, `overlap` is the share of its
     samples that a split has in common with another, and widens the interval as by Nadeau and Bengio (2003).
     """
-    from scipy.special import stdtrit
-
     values = np.asarray(first, float)
     other = np.zeros_like(values) if second is None else np.asarray(second, float)
     if values.ndim != 1 or values.shape != other.shape or not values.size:
@@ -190,12 +225,21 @@ def paired_interval(
     mean, count, half = float(values.mean()), len(values), np.inf
     if count > 1:
         variance = values.var(ddof=1) * (1 / count + overlap / (1 - overlap))
-        half = float(stdtrit(count - 1, 1 - ALPHA / 2) * np.sqrt(variance))
+        half = float(quantile(ALPHA, count - 1) * np.sqrt(variance))
     return Interval(mean, mean - half, mean + half)
 
 
-def _squares(vectors: Floats) -> tuple[Floats, Floats]:
-    return np.square(vectors[..., 1 : FOLDS + 1]).sum(-1), np.square(vectors[..., FOLDS + 1 :]).sum(-1)
+def _contrasts(splits: int) -> Floats:
+    """``(splits, FOLDS)``: for each fold, a cosine over the splits, which sums to 0.
+
+    One number for a fold then shows how much its deviations vary, where all of them would take a page too much room.
+    Only a share of that is credited, a half with three splits and at most two thirds: a jackknife over pairs
+    overstates it, and a few splits can show too little spread by luck.
+    """
+    share, waves = min(1 - 1 / np.sqrt(splits + 1), 2 / 3), 1 + np.arange(FOLDS) % (splits - 1)
+    return np.asarray(
+        np.sqrt(2 * share / splits) * np.cos(np.pi * np.outer(np.arange(splits) + 0.5, waves) / splits)
+    )
 
 
 def _borrowed(peers: Floats) -> int:

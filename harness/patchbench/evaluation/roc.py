@@ -26,6 +26,8 @@ from patchbench.evaluation.jackknife import (
 from patchbench.evaluation.outcome import Truth
 from patchbench.evaluation.ties import precision_sum
 
+_FEWEST_MISSES = 2
+
 
 @dataclass(frozen=True, eq=False)
 class Roc:
@@ -70,13 +72,19 @@ class Roc:
         return np.asarray((np.diff(self.false_alarm_rate, axis=0) * heights).sum(0))
 
     def equal_error_rate(self) -> Floats:
-        """Where misses are as frequent as false alarms, with straight lines between the corners."""
+        """Where misses are as frequent as false alarms, with straight lines between the corners.
+
+        A jackknife that sees no errors sees no doubt. So the replicates count at least two positives as
+        missed: those with the lowest scores, which another sample of negatives would be the first to pass.
+        """
         rates, recalls = self.false_alarm_rate, self.recall
+        positives, negatives = self.hits[-1, 0], self.false_alarms[-1, 0]
         excess = rates[:, 0] + recalls[:, 0] - 1
-        after = int((excess >= 0).argmax())
-        share = excess[after - 1] / (excess[after - 1] - excess[after])
-        rate, recall = ((1 - share) * each[after - 1] + share * each[after] for each in (rates, recalls))
-        reach = 2 * np.sqrt(rate[0] * (1 - rate[0]) * (1 / self.hits[-1, 0] + 1 / self.false_alarms[-1, 0]))
+        rate, recall = _where(excess, 0, rates), _where(excess, 0, recalls)
+        misses = max(rate[0], min(_FEWEST_MISSES / positives, 0.5))
+        if misses > rate[0]:
+            recall = _where(recalls[:, 0], 1 - misses, recalls)
+        reach = 2 * np.sqrt(misses * (1 - misses) * (1 / positives + 1 / negatives))
         low, high = np.interp([-reach, reach], excess, recalls[:, 0])
         steepness = (high - low) / (2 * reach) if reach else 0.5
         return np.asarray(rate[0] + steepness * (rate - rate[0]) - (1 - steepness) * (recall - recall[0]))
@@ -105,3 +113,10 @@ class Roc:
         share = (false_alarm_rate - rates[at, 0]) / (rates[beyond, 0] - rates[at, 0]) if beyond > at else 0
         rate = (1 - share) * rates[at] + share * rates[beyond]
         return np.asarray(recalls[at] - slope * (rate - rate[0]))
+
+
+def _where(rising: Floats, level: float, corners: Floats) -> Floats:
+    """`corners` at the point between two of them where `rising` first reaches `level`."""
+    after = int((rising >= level).argmax())
+    share = (level - rising[after - 1]) / (rising[after] - rising[after - 1])
+    return np.asarray((1 - share) * corners[after - 1] + share * corners[after])

@@ -1,13 +1,15 @@
 """What each axis is worth, from combinations that differ on that axis alone."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import starmap
+from operator import attrgetter
 
 import numpy as np
 
-from patchbench.arrays import Floats
+from patchbench.arrays import Floats, Ints
 from patchbench.evaluation import ALPHA, Design, Interval, pairs
 from patchbench.results.records import AXES, Combination
 
@@ -29,61 +31,71 @@ class Effect:
 
 
 def axis_effects(
-    design: Design, combinations: tuple[Combination, ...], vectors: Floats, sign: int, fractions: bool
+    design: Design, combinations: tuple[Combination, ...], vectors: Floats, sign: int
 ) -> list[Effect]:
     """For each axis that varies, the one that matters most first."""
     effects = []
-    for axis in AXES:
-        levels, weights = _level_weights(combinations, axis)
-        if len(levels) < 2:
-            continue
-        means = weights @ vectors
+    for axis, (levels, cells) in _layouts(combinations).items():
+        means = _level_means(cells, vectors)
         order = np.argsort(-sign * means[:, 0], kind="stable")
-        gaps = sign * (means[order[0]] - means[order])
-        names = [levels[index] for index in order]
-        bounded = fractions and ((means[:, 0] >= 0) & (means[:, 0] <= 1)).all()
-        rows = design.fraction_intervals(means[order]) if bounded else design.intervals(means[order])
+        names, gaps = [levels[index] for index in order], sign * (means[order[0]] - means[order[1:]])
+        # Where the grid has holes, a level's mean is extrapolated and can pass 0 or 1.
+        bounded = design.fractions and bool(((means[:, 0] >= 0) & (means[:, 0] <= 1)).all())
+        judge = replace(design, fractions=bounded)
+        scores, behind = judge.scores(means[order]).tolist(), [[0.0] * 3, *judge.differences(gaps).tolist()]
         effects.append(
             Effect(
                 axis,
-                {name: Interval(*row) for name, row in zip(names, rows.tolist(), strict=True)},
-                {
-                    name: Interval(*row)
-                    for name, row in zip(names, design.intervals(gaps).tolist(), strict=True)
-                },
-                bool(design.p_values(gaps[-1]) < ALPHA / pairs(len(levels))),
+                dict(zip(names, starmap(Interval, scores), strict=True)),
+                dict(zip(names, starmap(Interval, behind), strict=True)),
+                bool(judge.p_values(gaps[-1]) < ALPHA / pairs(len(levels))),
             )
         )
     return sorted(effects, key=lambda effect: -effect.spread.value)
 
 
-@lru_cache(maxsize=4 * len(AXES))
-def _level_weights(combinations: tuple[Combination, ...], axis: str) -> tuple[list[str], Floats]:
-    """``(levels, combinations)``: least squares for a level's effect plus one for each setting of the rest.
+@lru_cache(maxsize=1)
+def _layouts(combinations: tuple[Combination, ...]) -> dict[str, tuple[list[str], Ints]]:
+    """For each axis that varies: its levels, and ``(levels, contexts)`` places in `combinations`, or −1.
 
-    On a full grid these are plain means. On a grid with holes, a level gains nothing from having run only
-    in good company. Levels that no chain of like-for-like comparisons reaches are left out.
+    A context is one setting of the other axes. Levels that no chain of like-for-like comparisons reaches are left out.
     """
-    others = [other for other in AXES if other != axis]
-    contexts = [tuple(getattr(each, other) for other in others) for each in combinations]
-    sizes = Counter(contexts)
-    members = [(index, getattr(each, axis), contexts[index]) for index, each in enumerate(combinations)]
-    members = [member for member in members if sizes[member[2]] > 1]
-    if not members:
-        return [], np.zeros((0, len(combinations)))
-    reached, count = {Counter(level for _, level, _ in members).most_common(1)[0][0]}, 0
-    while len(reached) > count:
-        count, met = len(reached), {context for _, level, context in members if level in reached}
-        reached = {level for _, level, context in members if context in met}
-    members = [member for member in members if member[1] in reached]
+    layouts = {}
+    for axis in AXES:
+        context_of = attrgetter(*(other for other in AXES if other != axis))
+        grouped: dict[object, dict[str, int]] = defaultdict(dict)
+        for place, each in enumerate(combinations):
+            grouped[context_of(each)][getattr(each, axis)] = place
+        contexts = [each for each in grouped.values() if len(each) > 1]
+        if not contexts:
+            continue
+        reached, count = {Counter(level for each in contexts for level in each).most_common(1)[0][0]}, 0
+        while len(reached) > count:
+            count, met = len(reached), [each for each in contexts if not reached.isdisjoint(each)]
+            reached = set().union(*met)
+        levels = sorted(reached)
+        layouts[axis] = levels, np.array([[each.get(level, -1) for each in met] for level in levels])
+    return layouts
 
-    levels, numbers = sorted(reached), {context: number for number, context in enumerate(met)}
-    context = np.array([numbers[each] for _, _, each in members])
-    indicator = np.eye(len(levels))[[levels.index(level) for _, level, _ in members]]
-    totals = np.zeros((len(numbers), len(levels)))
-    np.add.at(totals, context, indicator)
-    within = indicator - (totals / totals.sum(1, keepdims=True))[context]
-    effects = np.linalg.pinv(within.T @ within, rcond=1e-10, hermitian=True) @ within.T
-    weights = np.zeros((len(levels), len(combinations)))
-    weights[:, [index for index, _, _ in members]] = effects - indicator.mean(0) @ effects + 1 / len(members)
-    return levels, weights
+
+def _level_means(cells: Ints, vectors: Floats) -> Floats:
+    """``(levels, ...)``: least squares for a level's effect plus a context's.
+
+    On a full grid these are plain means. On one with holes, a level gains nothing from having run only in good company.
+    """
+    present, table = (cells >= 0).astype(float), np.where(cells[..., None] >= 0, vectors[cells], 0)
+    by_level, by_context = table.sum(1), table.sum(0)
+    if len(by_level) > len(by_context):
+        effects = _two_way(present, by_level, by_context)[0]
+    else:
+        effects = _two_way(present.T, by_context, by_level)[1]
+    return np.asarray(effects + (by_level.sum(0) - present.sum(1) @ effects) / present.sum())
+
+
+def _two_way(present: Floats, row_sums: Floats, column_sums: Floats) -> tuple[Floats, Floats]:
+    """The effects of rows and of columns. The rows are eliminated, so they should be the more numerous."""
+    counts = present.sum(1, keepdims=True)
+    normal = np.diag(present.sum(0)) - present.T @ (present / counts)
+    # A constant may move between rows and columns. Adding 1 picks the solution whose columns sum to 0.
+    columns = np.linalg.inv(normal + 1) @ (column_sums - present.T @ (row_sums / counts))
+    return (row_sums - present @ columns) / counts, columns

@@ -1,37 +1,40 @@
 """A run's tables, predictions and splits as files for other programs."""
 
 import filecmp
+import os
 import re
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+import shutil
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from patchbench.arrays import Floats, Ints
 from patchbench.errors import UsageError
 from patchbench.evaluation import IGNORED
 from patchbench.results.leaderboard import Leaderboard
 from patchbench.results.records import Combination, Run
-from patchbench.results.spreadsheet import csv_fields, csv_line
+from patchbench.results.styles import csv_field, csv_fields, csv_line
+from patchbench.results.writing import open_text
 
 
 def split_lines(run: Run) -> Iterator[str]:
     """CSV with a row for each image of each split. A test image may be a query, in the gallery, or both."""
     facts = "name", "digest", "label", "identity", "camera", "group"
     yield csv_line(("task", "dataset", "class", "split", "role", "is_query", "in_gallery", *facts))
-    samples = {each.name: each.samples for each in run.datasets}
+    samples = {
+        each.name: list(map(csv_line, zip(*(each.samples[fact] for fact in facts), strict=True)))
+        for each in run.datasets
+    }
     for problem in run.problems:
-        where, columns = (
-            (problem.task, problem.dataset, problem.name, problem.number),
-            samples[problem.dataset],
-        )
+        where = csv_fields((problem.task, problem.dataset, problem.name, problem.number))
         paired = [(each.rows, each.columns) for each in problem.truths.values() if each.columns is not None]
         sides = [set(np.concatenate(side).tolist()) for side in zip(*paired, strict=True)]
         for role, indices in (("train", problem.split.train), ("test", problem.split.test)):
             for index in indices.tolist():
-                uses = [int(index in side) for side in sides] if sides else (None, None)
-                yield csv_line((*where, role, *uses, *(columns[fact][index] for fact in facts)))
+                uses = f"{index in sides[0]:d},{index in sides[1]:d}" if sides else ","
+                yield f"{where},{role},{uses},{samples[problem.dataset][index]}"
 
 
 def prediction_lines(
@@ -42,7 +45,7 @@ def prediction_lines(
     Where a sample has several scores, such as one for each class, they share its field, spaced apart.
     """
     samples = next(each.samples for each in run.datasets if each.name == board.dataset)
-    names = [csv_fields([name]) for name in samples["name"]]
+    names = [csv_field(name) for name in samples["name"]]
     first = board.truths[0]
     who = ["query", "gallery"] if first.columns is not None else ["name", "column"][: first.labels.ndim]
     yield csv_line(("task", "dataset", "class", "split", "method", *who, "label", "score", "threshold"))
@@ -57,47 +60,65 @@ def prediction_lines(
                 )
             start = csv_fields((problem.task, problem.dataset, problem.name, problem.number, entry.name))
             end = csv_line([prediction.threshold])
-            if truth.columns is not None:
-                columns = [f"{names[index]}," for index in truth.columns.tolist()]
-            else:
-                columns = [f"{index}," for index in range(truth.labels.shape[1])] if len(who) > 1 else [""]
-            for row, labels, scores in zip(truth.rows.tolist(), truth.labels, prediction.scores, strict=True):
-                values = np.reshape(scores, (len(columns), -1)).astype(float).tolist()
-                yield "".join(
-                    f"{start},{names[row]},{column}{label},{' '.join(map(repr, score))},{end}"
-                    for column, label, score in zip(columns, np.ravel(labels).tolist(), values, strict=True)
-                    if label != IGNORED
-                )
+            rows = [f"{start},{names[index]}," for index in truth.rows.tolist()]
+            if truth.labels.ndim == 1:
+                yield _lines("", rows, truth.labels, prediction.scores, end)
+                continue
+            columns = (
+                range(truth.labels.shape[1]) if truth.columns is None else [names[at] for at in truth.columns]
+            )
+            heads = [f"{column}," for column in columns]
+            for row, labels, scores in zip(rows, truth.labels, prediction.scores, strict=True):
+                yield _lines(row, heads, labels, scores, end)
+
+
+def _lines(start: str, heads: Sequence[str], labels: Ints, scores: Floats, end: str) -> str:
+    values = np.asarray(scores, float).reshape(len(labels), -1)
+    texts = map(repr, values.ravel().tolist())
+    fields = map(" ".join, zip(*[texts] * values.shape[1], strict=True))
+    lines = zip(heads, labels.tolist(), fields, strict=True)
+    return "".join(
+        [f"{start}{head}{label},{field},{end}" for head, label, field in lines if label != IGNORED]
+    )
+
+
+def slug(text: str, taken: Container[str] = ()) -> str:
+    """Safe in a file's name and in a URL, and not among `taken`."""
+    stem = (
+        re.sub(r"[\W_]+", "-", text.lower()).encode()[:200].decode(errors="ignore").strip("-") or "untitled"
+    )
+    name, number = stem, 1
+    while name in taken:
+        name, number = f"{stem}-{number + 1}", number + 1
+    return name
 
 
 def write_exports(
     files: Sequence[tuple[str, str, Iterable[str]]], folder: Path, force: bool = False
 ) -> list[Path]:
     """Write each ``(title, suffix, lines)`` under a safe name. If one would replace a different file, write none."""
-    names: list[str] = []
-    for title, suffix, _ in files:
-        stem = (
-            re.sub(r"[^\w]+", "-", title).strip("-").lower().encode()[:200].decode(errors="ignore")
-            or "export"
-        )
-        candidates = (f"{stem}{f'-{number}' * (number > 1)}.{suffix}" for number in count(1))
-        names.append(next(name for name in candidates if name not in names))
+    stems: dict[str, set[str]] = defaultdict(set)
+    named = {}
+    for title, suffix, lines in files:
+        stems[suffix].add(stem := slug(title, stems[suffix]))
+        named[f"{stem}.{suffix}"] = lines
+    # Not from tempfile: on Windows its folders are private, and a file that moves out of one stays so.
+    scratch = folder / f".export-{os.urandom(6).hex()}"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
-            for name, (_, _, lines) in zip(names, files, strict=True):
-                with Path(scratch, name).open(
-                    "w", encoding="utf-8", errors="backslashreplace", newline=""
-                ) as file:
-                    file.writelines(lines)
-                if (
-                    not force
-                    and (folder / name).exists()
-                    and not filecmp.cmp(file.name, folder / name, shallow=False)
-                ):
-                    raise UsageError(
-                        f"{folder / name} exists with other contents. Choose another --out, or add --force."
-                    )
-            return [Path(scratch, name).replace(folder / name) for name in names]
+        scratch.mkdir(parents=True)
+        for name, lines in named.items():
+            with open_text(scratch / name) as file:
+                file.writelines(lines)
+            if (
+                not force
+                and (folder / name).exists()
+                and not filecmp.cmp(scratch / name, folder / name, False)
+            ):
+                raise UsageError(
+                    f"{folder / name} exists with other contents. Choose another --out, or add --force."
+                )
+        return [(scratch / name).replace(folder / name) for name in named]
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

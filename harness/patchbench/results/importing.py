@@ -1,9 +1,10 @@
 """Another program's scores, measured on a run's splits and set beside its cells as a baseline."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from patchbench.errors import DataError, UsageError
 from patchbench.evaluation import IGNORED, Prediction, measure
 from patchbench.results.records import Cell, Combination, Problem, Run
 from patchbench.results.score_table import Scope, Scores, read_score_table
-from patchbench.results.spreadsheet import original_text
+from patchbench.results.styles import original_text
 
 if TYPE_CHECKING:
     from patchbench.registry.catalogue import Catalogue
@@ -41,27 +42,30 @@ def import_scores(
         raise UsageError(
             f"{path} holds {len(methods)} methods ({some(methods)}), which cannot share the name {name!r}."
         )
-    fitting = {scope: _problems(run, scope, table.paired, path) for scope in table.scores}
+    scorable = _scorable(run, table.paired, path)
+    fitting = {scope: _problems(scorable, scope, path) for scope in table.scores}
     samples = {each.name: [str(name) for name in each.samples["name"]] for each in run.datasets}
     indices = {dataset: _indices(table.names, names) for dataset, names in samples.items()}
-    covered = {
-        (scope.method, each.task, each.dataset, each.name) for scope in fitting for each in fitting[scope]
-    }
+    parts: dict[tuple[Problem, str], list[Scores]] = defaultdict(list)
+    for scope, problems in fitting.items():
+        for problem in problems:
+            parts[problem, scope.method].append(table.scores[scope])
+    covered = {(method, each.task, each.dataset, each.name) for each, method in parts}
 
     def outside_cell(problem: Problem, method: str) -> Cell:
         who = Combination(model=name or method or path.stem)
         if any(who.model == str(cell.combination) for cell in problem.cells):
             raise UsageError(f"The run already has {who.model!r}. Give the scores another name with --name.")
-        parts = [
-            each
-            for scope, each in table.scores.items()
-            if scope.method == method and problem in fitting[scope]
-        ]
-        if not parts:
+        if (problem, method) not in parts:
             return Cell(who, "skipped", True, f"{path.name} has no scores for this split")
         where = f"{path}, {who.model} on split {problem.number} of {problem.dataset}"
         prediction = _prediction(
-            problem, parts, table.names, indices[problem.dataset], samples[problem.dataset], where
+            problem,
+            parts[problem, method],
+            table.names,
+            indices[problem.dataset],
+            samples[problem.dataset],
+            where,
         )
         if distances:
             prediction = Prediction(-prediction.scores, prediction.threshold and -prediction.threshold)
@@ -81,35 +85,39 @@ def import_scores(
     )
 
 
-def _problems(run: Run, scope: Scope, paired: bool, path: Path) -> list[Problem]:
-    """The splits, all of one task, data set and class, that rows of this scope are about."""
-    found = [
-        problem
-        for problem in run.problems
-        if problem.truths
-        and all(
+def _scorable(run: Run, paired: bool, path: Path) -> dict[str, Any]:
+    """The problems that such scores can answer, nested by task, data set, class and split."""
+    tree: dict[str, Any] = {}
+    for problem in run.problems:
+        if problem.truths and all(
             truth.labels.ndim == 1 + paired
             and (truth.columns is not None) == paired
             and truth.score_shape is None
             for truth in problem.truths.values()
-        )
-    ]
-    if not found:
+        ):
+            splits = (
+                tree.setdefault(problem.task, {}).setdefault(problem.dataset, {}).setdefault(problem.name, {})
+            )
+            splits[str(problem.number)] = problem
+    if not tree:
         raise DataError(
             f"{path} scores {'pairs' if paired else 'single images'}, but no task of the run does."
         )
-    wanted = {"task": scope.task, "dataset": scope.dataset, "name": scope.name, "number": scope.split.strip()}
-    columns = {"task": "task", "dataset": "dataset", "name": "class", "number": "split"}
-    for field, value in wanted.items():
-        known = list(dict.fromkeys(str(getattr(problem, field)) for problem in found))
-        if value and value not in known:
-            raise DataError(
-                f"{path} names the {columns[field]} {value!r}, but the run has: {some(known, 10)}."
-            )
-        if not value and len(known) > 1 and field != "number":
-            raise DataError(f"{path} needs a column {columns[field]}, to choose among: {some(known, 10)}.")
-        found = [problem for problem in found if value in ("", str(getattr(problem, field)))]
-    return found
+    return tree
+
+
+def _problems(tree: Any, scope: Scope, path: Path) -> list[Problem]:
+    """The splits, all of one task, data set and class, that rows of this scope are about."""
+    wanted = {"task": scope.task, "dataset": scope.dataset, "class": scope.name, "split": scope.split.strip()}
+    for column, value in wanted.items():
+        if value and value not in tree:
+            raise DataError(f"{path} names the {column} {value!r}, but the run has: {some(tree, 10)}.")
+        if not value and column == "split":
+            return list(tree.values())
+        if not value and len(tree) > 1:
+            raise DataError(f"{path} needs a column {column}, to choose among: {some(tree, 10)}.")
+        tree = tree[value or next(iter(tree))]
+    return [tree]
 
 
 def _indices(written: Sequence[str], names: Sequence[str]) -> Ints:
@@ -133,19 +141,24 @@ def _prediction(
     sides = [(truth.rows, [each.rows for each in parts])]
     if truth.columns is not None:
         sides.append((truth.columns, [each.columns for each in parts]))
-    places = []
+    flat = np.zeros(sum(len(each.values) for each in parts), np.intp)
+    tested = np.ones(len(flat), bool)
     for members, numbers in sides:
         mentioned = np.concatenate(numbers)
-        if unknown := [written[each] for each in np.unique(mentioned[indices[mentioned] < 0])]:
+        if unknown := [written[each] for each in np.unique(mentioned[(indices < 0)[mentioned]])]:
             raise DataError(
                 f"{where}: the data set has no image named {some(unknown, 3)}. Its names are like {names[0]}."
             )
-        place = np.full(len(names), -1)
+        place = np.full(len(names), -1, np.int32)
         place[members] = np.arange(len(members))
-        places.append(place[indices[mentioned]])
-    tested = np.min(places, 0) >= 0
-    flat = np.ravel_multi_index([each[tested] for each in places], truth.labels.shape)
-    given = np.bincount(flat, minlength=truth.labels.size).reshape(truth.labels.shape)
+        places = place[indices][mentioned]
+        tested &= places >= 0
+        flat *= len(members)
+        flat += places
+    flat = flat[tested]
+    given = (
+        np.bincount(flat, minlength=truth.labels.size).clip(max=2).astype(np.int8).reshape(truth.labels.shape)
+    )
     counted = np.any([each.labels != IGNORED for each in problem.truths.values()], 0)
     for fault, wrong in (("no score", counted & (given == 0)), ("several scores", counted & (given > 1))):
         if wrong.any():
@@ -160,5 +173,5 @@ def _prediction(
     if len(thresholds) > 1:
         raise DataError(f"{where}: a split has one threshold, but there are {len(thresholds):,}.")
     scores = np.zeros(truth.labels.shape)
-    scores.flat[flat] = np.concatenate([each.values for each in parts])[tested]
+    scores.ravel()[flat] = np.concatenate([each.values for each in parts])[tested]
     return Prediction(scores, next(iter(thresholds), None))

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
+from math import fsum
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from patchbench.arrays import Floats, Ints
 from patchbench.errors import UsageError, unknown_name
 from patchbench.evaluation import FOLDS, GRIDS, IGNORED, Design, Measurement, MetricInfo, Truth
 from patchbench.results.ranking import Ranking
-from patchbench.results.records import Cell, Combination, Problem, Run, Status
+from patchbench.results.records import COSTS, FAULTS, Cell, Combination, Problem, Run, Status
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Entry:
     query_seconds: float | None
     features: float | None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return str(self.combination)
 
@@ -204,20 +204,15 @@ def _units(truth: Truth) -> Ints:
     )
 
 
-_SEVERITY = {"ok": 0, "skipped": 1, "timeout": 2, "failed": 3}
+_GRAVEST_FIRST = [*FAULTS, "ok"]
 
 
 def _entry(combination: Combination, cells: Sequence[Cell | None]) -> Entry:
     present = [cell for cell in cells if cell]
-    worst, done = (
-        max(present, key=lambda cell: _SEVERITY[cell.status]),
-        [c for c in present if c.status == "ok"],
-    )
-    costs = (
-        [cost for cell in done if (cost := getattr(cell, name)) is not None]
-        for name in ("train_seconds", "query_seconds", "features")
-    )
-    train, query, features = (fmean(each) if each else None for each in costs)
+    worst = min(present, key=lambda cell: _GRAVEST_FIRST.index(cell.status))
+    done = [cell for cell in present if cell.status == "ok"]
+    costs = ([cost for cell in done if (cost := getattr(cell, name)) is not None] for name in COSTS)
+    train, query, features = (fsum(each) / len(each) if each else None for each in costs)
     return Entry(
         combination, worst.baseline, tuple(cells), worst.status, worst.reason, train, query, features
     )

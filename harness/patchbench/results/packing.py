@@ -1,18 +1,22 @@
-"""How the data sets and problems of a run lie in its archive, in format 1."""
+"""How the data sets and problems of a run lie in its archive."""
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import compress
 from math import isfinite, isnan, nan
+from operator import attrgetter
 from typing import Any, get_args
 
 import numpy as np
 
+from patchbench.arrays import Floats
 from patchbench.evaluation import FOLDS, GRIDS, Measurement, Prediction
-from patchbench.results.archive import COSTS, Reader, Writer
+from patchbench.results.archive import TIMINGS, Reader, Writer
 from patchbench.results.pictures import StoredImages, encoded_images
-from patchbench.results.records import AXES, Cell, Combination, DatasetRecord, Problem, Run, Status
+from patchbench.results.records import Cell, Combination, DatasetRecord, Problem, Run, Status
 
 _CONTENTS = "contents.json"
 _PLAIN = ("task", "dataset", "name", "number", "settings", "protocol")
@@ -33,21 +37,18 @@ def pack(run: Run, writer: Writer) -> None:
         }
         for album, problems in enumerate(sharing.values())
     ]
-    problems = [
-        _pack_problem(problem, writer, f"problems/{index}")
-        | {"images": list(sharing).index(id(problem.images))}
-        for index, problem in enumerate(run.problems)
-    ]
+    numbers = {images: album for album, images in enumerate(sharing)}
+    problems = [_pack_problem(each, writer) | {"images": numbers[id(each.images)]} for each in run.problems]
     datasets = [
         vars(each) | {"samples": {column: list(values) for column, values in each.samples.items()}}
         for each in run.datasets
     ]
     writer.put_json(_CONTENTS, {"datasets": datasets, "problems": problems, "images": albums})
-    writer.put_json(COSTS, [[_costs(cell) for cell in problem.cells] for problem in run.problems])
+    writer.put_json(TIMINGS, [[_costs(cell) for cell in problem.cells] for problem in run.problems])
 
 
 def unpack(reader: Reader) -> tuple[tuple[DatasetRecord, ...], tuple[Problem, ...]]:
-    contents, costs = json.loads(reader.get(_CONTENTS)), json.loads(reader.get(COSTS))
+    contents, costs = json.loads(reader.get(_CONTENTS)), json.loads(reader.get(TIMINGS))
     albums = [
         StoredImages(reader, each["count"], {int(index): name for index, name in each["entries"].items()})
         for each in contents["images"]
@@ -56,11 +57,12 @@ def unpack(reader: Reader) -> tuple[tuple[DatasetRecord, ...], tuple[Problem, ..
         DatasetRecord(**each | {"notes": tuple(each["notes"]), "warnings": tuple(each["warnings"])})
         for each in contents["datasets"]
     )
+    combination = cache(Combination)  # One object for all its splits.
     problems = tuple(
         Problem(
             **{name: stored[name] for name in _PLAIN},
             **{name: reader.decode(stored[name]) for name in _ENCODED},
-            cells=_unpack_cells(stored, seconds, reader),
+            cells=_unpack_cells(stored, seconds, reader, combination),
             images=albums[stored["images"]],
         )
         for stored, seconds in zip(contents["problems"], costs, strict=True)
@@ -73,37 +75,35 @@ def _costs(cell: Cell) -> list[float | None]:
     return [float(each) if each is not None and isfinite(each) else None for each in seconds]
 
 
-def _pack_problem(problem: Problem, writer: Writer, place: str) -> dict[str, Any]:
+def _pack_problem(problem: Problem, writer: Writer) -> dict[str, Any]:
     stored = {name: getattr(problem, name) for name in _PLAIN} | {"number": int(problem.number)}
-    stored |= {name: writer.encode(f"{place}/{name}", getattr(problem, name)) for name in _ENCODED}
+    stored |= {name: writer.encode(getattr(problem, name)) for name in _ENCODED}
+    stored["measurements"] = {
+        target: _pack_measurements([cell.measurements.get(target) for cell in problem.cells], writer)
+        for target in problem.truths
+    }
+    writer.flush()  # So that opening a run reads no scores.
     stored["cells"] = [
         {
-            "combination": [getattr(cell.combination, axis) for axis in AXES],
+            "combination": cell.combination.labels,
             "status": cell.status,
             "baseline": cell.baseline,
             "reason": cell.reason,
             "traceback": cell.traceback,
             "features": None if cell.features is None else int(cell.features),
-            "prediction": cell.prediction
-            and _pack_prediction(cell.prediction(), writer, f"{place}/cells/{index}"),
+            "prediction": cell.prediction and _pack_prediction(cell.prediction(), writer),
         }
-        for index, cell in enumerate(problem.cells)
+        for cell in problem.cells
     ]
-    stored["measurements"] = {
-        target: _pack_measurements(
-            [cell.measurements.get(target) for cell in problem.cells], writer, f"{place}/measurements/{index}"
-        )
-        for index, target in enumerate(problem.truths)
-    }
+    writer.flush()
     return stored
 
 
-def _pack_prediction(prediction: Prediction, writer: Writer, place: str) -> Any:
-    threshold = None if prediction.threshold is None else float(prediction.threshold)
+def _pack_prediction(prediction: Prediction, writer: Writer) -> Any:
     return {
-        "scores": writer.put_array(f"{place}/scores", np.asarray(prediction.scores)),
-        "threshold": writer.encode(place, threshold),
-        "extras": writer.encode(f"{place}/extras", prediction.extras),
+        "scores": writer.put_array(np.asarray(prediction.scores)),
+        "threshold": None if prediction.threshold is None else writer.encode(float(prediction.threshold)),
+        "extras": {"mapping": [(name, writer.encode(each)) for name, each in prediction.extras.items()]},
     }
 
 
@@ -115,17 +115,17 @@ def _unpack_prediction(stored: Any, reader: Reader) -> Prediction:
     )
 
 
-def _pack_measurements(cells: Sequence[Measurement | None], writer: Writer, place: str) -> dict[str, Any]:
+def _pack_measurements(cells: Sequence[Measurement | None], writer: Writer) -> dict[str, Any]:
     """One array over all the measured cells for each field, with NaN where a cell lacks the entry."""
     measured = [each for each in cells if each is not None]
     metrics = list(dict.fromkeys(name for each in measured for name in each.values))
     curves = [name for name in GRIDS if any(name in each.curves for each in measured)]
 
-    def stack(field: str, names: Sequence[str], *length: int) -> str:
+    def stack(field: str, names: Sequence[str], *length: int) -> tuple[str, int]:
         blank = np.full(length, nan, np.float32) if length else nan
-        rows = [[getattr(each, field).get(name, blank) for name in names] for each in measured]
-        array = np.array(rows, np.float32 if length else float).reshape(len(rows), len(names), *length)
-        return writer.put_array(f"{place}/{names[0] if field == 'curves' else field}", array)
+        found = [entries.get(name, blank) for entries in map(attrgetter(field), measured) for name in names]
+        array = np.array(found, np.float32 if length else float)
+        return writer.put_array(array.reshape(len(measured), len(names), *length))
 
     return {
         "cells": [index for index, each in enumerate(cells) if each is not None],
@@ -150,26 +150,55 @@ def _unpack_measurements(stored: Any, reader: Reader) -> dict[int, Measurement]:
     def present(row: Sequence[float]) -> dict[str, float]:
         return {name: value for name, value in zip(metrics, row, strict=True) if not isnan(value)}
 
+    drawn = (
+        np.array([~np.isnan(each[:, 0]) for each in curves.values()])
+        .reshape(len(curves), len(cells))
+        .T.tolist()
+    )
+    by_metric = dict(zip(metrics, deviations.swapaxes(0, 1), strict=True))
     measurements = {}
     for row, cell in enumerate(cells):
         found = present(values[row])
         measurements[cell] = Measurement(
             found,
             stored["unmeasurable"][row],
-            {name: each for name, each in zip(metrics, deviations[row], strict=True) if name in found},
+            _Row(by_metric, found, row),
             present(chance[row]),
-            {name: heights[row] for name, heights in curves.items() if not isnan(heights[row, 0])},
+            _Row(curves, curves if all(drawn[row]) else list(compress(curves, drawn[row])), row),
         )
     return measurements
 
 
-def _unpack_cells(problem: Any, costs: Any, reader: Reader) -> tuple[Cell, ...]:
+@dataclass(slots=True, eq=False)
+class _Row(Mapping[str, Floats]):
+    """One cell's row of some `arrays`. Views of them all, for every cell, would be most of a large run's memory."""
+
+    arrays: Mapping[str, Floats]
+    names: Collection[str]
+    row: int
+
+    def __getitem__(self, name: str) -> Floats:
+        if name not in self.names:
+            raise KeyError(name)
+        found: Floats = self.arrays[name][self.row]
+        return found
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def _unpack_cells(
+    problem: Any, costs: Any, reader: Reader, combination: Callable[..., Combination]
+) -> tuple[Cell, ...]:
     targets = {name: _unpack_measurements(each, reader) for name, each in problem["measurements"].items()}
     if unknown := {cell["status"] for cell in problem["cells"]} - set(get_args(Status)):
         raise ValueError(f"a cell has the status {unknown.pop()!r}")
     return tuple(
         Cell(
-            Combination(*cell["combination"]),
+            combination(*cell["combination"]),
             cell["status"],
             cell["baseline"],
             cell["reason"],

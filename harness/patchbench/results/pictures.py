@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from patchbench.arrays import Pixels
 from patchbench.exhibits import Panels
 from patchbench.results.archive import Reader, intact
-from patchbench.results.records import Problem
+from patchbench.results.records import Problem, Run
 
 MOST_IMAGES = 2000
 """For each task and data set, besides those that exhibits show."""
@@ -50,7 +51,7 @@ def encoded_images(problems: Sequence[Problem]) -> Iterator[tuple[int, str, byte
     images = problems[0].images
     for index in _worth_keeping(problems):
         if not isinstance(images, StoredImages):
-            content = _encode(images[index])
+            content = encoded_image(images[index], quality=88)
         elif images.has(index):
             content = images.encoded(index)
         else:
@@ -58,15 +59,36 @@ def encoded_images(problems: Sequence[Problem]) -> Iterator[tuple[int, str, byte
         yield index, "png" if content.startswith(b"\x89PNG") else "jpg", content
 
 
-def _encode(pixels: Pixels) -> bytes:
+def encoded_image(pixels: Pixels, quality: int, longest: int | None = None) -> bytes:
+    """As PNG if it is tiny or has transparency, and otherwise as JPEG.
+
+    With `longest` it is for a page, where room is short: it shrinks to that many pixels a side, and is packed tightly.
+    """
     from PIL import Image
 
     if pixels.dtype != np.uint8:
         white = np.iinfo(np.uint16).max if pixels.dtype == np.uint16 else 1
-        pixels = np.rint(np.clip(pixels / white, 0, 1) * 255).astype(np.uint8)
-    content, small = io.BytesIO(), pixels.shape[0] * pixels.shape[1] <= _LOSSLESS_PIXELS
-    Image.fromarray(pixels).save(content, "PNG" if small else "JPEG", quality=88, compress_level=1)
+        pixels = np.rint(np.clip(np.nan_to_num(pixels / white), 0, 1) * 255).astype(np.uint8)
+    image, content = Image.fromarray(pixels), io.BytesIO()
+    if longest:
+        image.thumbnail((longest, longest))
+    lossless = image.width * image.height <= _LOSSLESS_PIXELS or image.has_transparency_data
+    tight = bool(longest) and not lossless
+    image.save(content, "PNG" if lossless else "JPEG", quality=quality, optimize=tight, compress_level=1)
     return content.getvalue()
+
+
+def without_photographs(run: Run) -> Run:
+    """`run` with no copy of a sample, and no exhibit that shows one or a part of one."""
+    problems = (
+        replace(
+            problem,
+            images=(),
+            exhibits=tuple(each for each in problem.exhibits if not isinstance(each.exhibit, Panels)),
+        )
+        for problem in run.problems
+    )
+    return replace(run, problems=tuple(problems))
 
 
 def _worth_keeping(problems: Sequence[Problem]) -> list[int]:

@@ -1,9 +1,11 @@
 """One metric's statistics on a leaderboard: who is best, who is tied, and by how much."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import starmap
 from math import inf
-from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,6 +38,16 @@ class Standing:
     def name(self) -> str:
         return self.entry.name
 
+    @property
+    def notes(self) -> list[str]:
+        """What a table says beside the name: that it is a baseline, and why it has no rank."""
+        notes = ["baseline"] * self.entry.baseline
+        if self.rank is None and self.entry.status != "ok":
+            notes.append(self.entry.status)
+        if self.rank is None and self.splits:
+            notes.append(f"{self.splits} of {len(self.entry.cells)} splits")
+        return notes
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -66,26 +78,32 @@ class Ranking:
         self._ranked = np.flatnonzero(self._measured[:, usable].all(1))
         self.design, vectors = self._estimates(np.arange(len(board.entries)), usable)
         self.vectors: Floats = vectors
-        """``(entries, 1 + FOLDS + splits)`` as `Design` reads them; a row begins with NaN if it has no rank."""
+        """One for each entry, as `Design` reads them. A row begins with NaN if it has no rank."""
         self.standings = self._standings()
+        self.ranked = self.standings[: len(self._ranked)]
+        """Those that completed every split."""
 
     def __repr__(self) -> str:
         return f"<Ranking of {self.board.title} by {self.metric.name}>"
 
     def __getitem__(self, which: Combination | str) -> Standing:
-        index = self.board.index(which)
-        return next(each for each in self.standings if each.index == index)
+        return self.by_entry[self.board.index(which)]
+
+    @cached_property
+    def by_entry(self) -> list[Standing]:
+        """The standings in the order of `Leaderboard.entries`."""
+        return sorted(self.standings, key=lambda each: each.index)
 
     @property
     def best(self) -> Standing | None:
         return next(iter(self.tied), None)
 
-    @property
+    @cached_property
     def tied(self) -> list[Standing]:
         """The best, then all that cannot be told from it."""
         return [each for each in self.standings if each.tied]
 
-    @property
+    @cached_property
     def cheapest(self) -> Standing | None:
         """Of the tied, the one that takes least time for a query, and then for training."""
         return _cheapest(self.tied)
@@ -109,13 +127,13 @@ class Ranking:
         """The best's score, less what it owes to having been chosen on these same samples."""
         if self.best is None:
             return None
-        ranked = [each.index for each in self.standings if each.rank]
-        return quotable(self.design, self.vectors[ranked], self.sign, self._fractions)
+        rows, tied = zip(*((each.index, each.tied) for each in self.ranked), strict=True)
+        return quotable(self.design, self.vectors[list(rows)], np.array(tied), self.sign)
 
     @cached_property
     def margin(self) -> Comparison | None:
         """The best pipeline against the best baseline, allowing for the choice of both."""
-        ranked = [each.entry for each in self.standings if each.rank]
+        ranked = [each.entry for each in self.ranked]
         pipelines, baselines = ([each for each in ranked if each.baseline == kind] for kind in (False, True))
         if not pipelines or not baselines:
             return None
@@ -127,9 +145,9 @@ class Ranking:
     @cached_property
     def effects(self) -> list[Effect]:
         """Each axis that varies, the one that matters most first."""
-        rows = [index for index in self._ranked if not self.board.entries[index].baseline]
+        rows = [index for index in self._ranked.tolist() if not self.board.entries[index].baseline]
         combinations = tuple(self.board.entries[index].combination for index in rows)
-        return axis_effects(self.design, combinations, self.vectors[rows], self.sign, self._fractions)
+        return axis_effects(self.design, combinations, self.vectors[rows], self.sign)
 
     @cached_property
     def chance(self) -> float | None:
@@ -138,7 +156,7 @@ class Ranking:
         levels = [
             next((each.chance[name] for each in split if name in each.chance), None) for split in splits
         ]
-        return fmean(known) if (known := [level for level in levels if level is not None]) else None
+        return float(np.mean(known)) if (known := [level for level in levels if level is not None]) else None
 
     @cached_property
     def unmeasurable(self) -> str | None:
@@ -156,46 +174,54 @@ class Ranking:
 
     def compare(self, first: Combination | str, second: Combination | str, *, among: int = 1) -> Comparison:
         """Paired, on the splits that both completed. `among` is how many comparisons you are making."""
-        rows = [self.board.index(first), self.board.index(second)]
-        design, (one, other) = self._paired(rows)
-        difference = design.interval(one - other)
-        p_value = min(1.0, float(design.p_values(one - other)) * among)
-        a, b = (self.board.entries[row].combination for row in rows)
-        return Comparison(a, b, difference, p_value, design.splits, self.sign * difference.value > 0)
+        return self.compare_pairs([(first, second)], among=among)[0]
+
+    def compare_pairs(
+        self, pairs: Sequence[tuple[Combination | str, Combination | str]], *, among: int = 1
+    ) -> list[Comparison]:
+        """`compare` for many pairs at once."""
+        rows = np.array([[self.board.index(each) for each in pair] for pair in pairs], int).reshape(-1, 2)
+        found = {}
+        for places, splits in _alike(self._shared(rows)):
+            design, vectors = self._estimates(rows[places].ravel(), splits)
+            gaps = vectors[::2] - vectors[1::2]
+            p_values = np.minimum(design.p_values(gaps) * among, 1).tolist()
+            for place, ends, p_value in zip(places, design.differences(gaps).tolist(), p_values, strict=True):
+                a, b = (self.board.entries[row].combination for row in rows[place])
+                found[place] = Comparison(
+                    a, b, Interval(*ends), p_value, design.splits, self.sign * ends[0] > 0
+                )
+        return [found[place] for place in range(len(rows))]
 
     def ratio(
         self, first: Combination | str, second: Combination | str, *, complement: bool = False
     ) -> Interval:
         """First over second, paired. With `complement`, of 1 − the metric: the ratio of their errors."""
-        design, vectors = self._paired([self.board.index(first), self.board.index(second)])
+        rows = np.array([self.board.index(first), self.board.index(second)])
+        design, vectors = self._estimates(rows, self._shared(rows[None])[0])
         if complement:
             vectors = np.eye(1, vectors.shape[1]) - vectors
         return design.ratio(*vectors)
 
-    def _paired(self, rows: list[int]) -> tuple[Design, Floats]:
-        shared = np.asarray(self._measured[rows].all(0))
-        if not shared.any():
-            names = " and ".join(self.board.entries[row].name for row in rows)
+    def _shared(self, pairs: Ints) -> Bools:
+        """``(pairs, splits)``: where both entries have a value."""
+        shared = np.asarray(self._measured[pairs].all(1))
+        for pair in pairs[~shared.any(1)]:
+            names = " and ".join(self.board.entries[row].name for row in pair)
             raise UsageError(f"There is no split on which both {names} have a value of {self.metric.name}.")
-        return self._estimates(np.array(rows), shared)
+        return shared
 
     def _estimates(self, rows: Ints, splits: Bools) -> tuple[Design, Floats]:
         design, chosen = self.board.design(np.flatnonzero(splits)), np.ix_(rows, splits)
-        return design, design.vectors(self._values[chosen], self._deviations[chosen])
-
-    def _scores(self, design: Design, vectors: Floats) -> list[Interval]:
-        rows = design.fraction_intervals(vectors) if self._fractions else design.intervals(vectors)
-        return [Interval(*row) for row in rows.tolist()]
+        vectors = design.vectors(self._values[chosen], self._deviations[chosen])
+        return replace(design, fractions=self._fractions), vectors
 
     def _standings(self) -> list[Standing]:
         entries, splits = self.board.entries, self._measured.sum(1).tolist()
         scores: dict[int, Interval] = {}
-        patterns: dict[bytes, list[int]] = {}
-        for row in np.flatnonzero(splits).tolist():
-            patterns.setdefault(self._measured[row].tobytes(), []).append(row)
-        for rows in patterns.values():
-            found = self._scores(*self._estimates(np.array(rows), self._measured[rows[0]]))
-            scores |= dict(zip(rows, found, strict=True))
+        for rows, measured in _alike(self._measured):
+            design, vectors = self._estimates(np.array(rows), measured)
+            scores |= zip(rows, starmap(Interval, design.scores(vectors).tolist()), strict=True)
 
         # Equal scores go in the order of their names, so that the order of a grid changes nothing.
         loss = {row: round(-self.sign * score.value, 12) for row, score in scores.items()}
@@ -216,6 +242,14 @@ class Ranking:
                 if row not in complete
             ),
         ]
+
+
+def _alike(splits: Bools) -> list[tuple[list[int], Bools]]:
+    """The rows that have the same splits, and those splits. Rows that have none are left out."""
+    groups: dict[bytes, list[int]] = defaultdict(list)
+    for row in np.flatnonzero(splits.any(1)).tolist():
+        groups[splits[row].tobytes()].append(row)
+    return [(rows, splits[rows[0]]) for rows in groups.values()]
 
 
 def _cheapest(standings: list[Standing]) -> Standing | None:

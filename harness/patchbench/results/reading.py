@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +12,9 @@ from patchbench.results.archive import Reader, fingerprint, intact
 from patchbench.results.packing import unpack
 from patchbench.results.records import Run
 
-FORMAT = 1
+FORMAT = 2
 HEADER, ARCHIVE, TABLE, REPORT = "run.json", "scores.zip", "results.csv", "report.html"
+EARLIER, EXPORT = "earlier", "export"
 
 
 class SplitKey(NamedTuple):
@@ -34,7 +36,7 @@ def read_run(folder: str | Path) -> Run:
     """The run in `folder`. Raw scores and images are read when they are asked for."""
     folder = Path(folder)
     header = read_header(folder)
-    reader = Reader(folder / ARCHIVE)
+    reader = Reader(folder / ARCHIVE, partial(folder.absolute().glob, f"{EARLIER}/*/{ARCHIVE}"))
     if fingerprint(reader.file) != header.get("fingerprint"):
         raise DataError(
             f"{reader.path} is not the one that {HEADER} describes: it is damaged, or another run's."
@@ -57,10 +59,10 @@ def read_header(folder: Path) -> dict[str, Any]:
         header = json.loads(path.read_bytes())
     if not isinstance(header, dict) or header.get("written_by") != "patchbench":
         raise DataError(f"{path} was not written by patchbench.")
-    if header.get("format") != FORMAT:
+    if header.get("format") not in range(1, FORMAT + 1):
         raise DataError(
             f"{folder} is a run folder of format {header.get('format')!r}, and this patchbench reads "
-            f"format {FORMAT}. If a newer patchbench wrote it, upgrade."
+            f"formats up to {FORMAT}. If a newer patchbench wrote it, upgrade."
         )
     return header
 

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 Status: TypeAlias = Literal["ok", "skipped", "failed", "timeout"]
 AXES = ("similarity", "model", "selector", "classifier", "budget")
+COSTS = ("train_seconds", "query_seconds", "features")
+FAULTS: Mapping[Status, str] = {"failed": "failed", "timeout": "timed out", "skipped": "skipped"}
+"""How each status but ``ok`` reads in a sentence, the gravest first."""
 
 
 @dataclass(frozen=True, order=True)
@@ -30,8 +33,13 @@ class Combination:
     classifier: str = ""
     budget: str = ""
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """In the order of `AXES`."""
+        return self.similarity, self.model, self.selector, self.classifier, self.budget
+
     def __str__(self) -> str:
-        return " · ".join(label for axis in AXES if (label := getattr(self, axis)))
+        return " · ".join(filter(None, self.labels))
 
 
 @dataclass(frozen=True, eq=False)

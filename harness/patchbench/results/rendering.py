@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from patchbench.errors import PluginError, unknown_name
+from patchbench.results.pictures import without_photographs
 from patchbench.results.records import Run
 from patchbench.results.scrubbing import portable
 
@@ -10,24 +11,23 @@ if TYPE_CHECKING:
     from patchbench.registry.catalogue import Catalogue
 
 
-def render(run: Run, catalogue: "Catalogue | None" = None, **options: object) -> str:
-    """The HTML report. `options` are ``metric``, which decides where a task has it, and ``photographs``."""
+def render(
+    run: Run, catalogue: "Catalogue | None" = None, *, metric: str | None = None, photographs: bool = True
+) -> str:
+    """The HTML report. `metric` decides where a task has it."""
     catalogue = catalogue or _installed()
-    sections = catalogue.of_kind("section")
-    page = catalogue.hook.patchbench_render(
-        run=portable(run), sections=sections, options=_checked(run, options)
-    )
+    page = catalogue.hook.patchbench_render(**_arguments(run, catalogue, metric, photographs))
     if page is None:
         raise _nothing_draws("a report", catalogue)
     return str(page)
 
 
-def figures(run: Run, catalogue: "Catalogue | None" = None, **options: object) -> dict[str, str]:
-    """Each figure as SVG, under its name. The options are those of `render`."""
+def figures(
+    run: Run, catalogue: "Catalogue | None" = None, *, metric: str | None = None, photographs: bool = True
+) -> dict[str, str]:
+    """Each figure as SVG, under its name."""
     catalogue = catalogue or _installed()
-    drawn = catalogue.hook.patchbench_figures(
-        run=portable(run), sections=catalogue.of_kind("section"), options=_checked(run, options)
-    )
+    drawn = catalogue.hook.patchbench_figures(**_arguments(run, catalogue, metric, photographs))
     if not drawn:
         raise _nothing_draws("figures", catalogue)
     return {name: svg for some in drawn for name, svg in some.items()}
@@ -39,9 +39,14 @@ def check_metric(run: Run, metric: str | None) -> None:
         raise unknown_name("metric of this run", metric, known)
 
 
-def _checked(run: Run, options: dict[str, object]) -> dict[str, object]:
-    check_metric(run, None if options.get("metric") is None else str(options["metric"]))
-    return {"metric": None, "photographs": True} | options
+def _arguments(run: Run, catalogue: "Catalogue", metric: str | None, photographs: bool) -> dict[str, object]:
+    """A section that is handed no photograph cannot show one in some other guise."""
+    check_metric(run, metric)
+    return {
+        "run": portable(run if photographs else without_photographs(run)),
+        "sections": catalogue.of_kind("section"),
+        "options": {"metric": metric, "photographs": photographs},
+    }
 
 
 def _installed() -> "Catalogue":

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from patchbench.results.records import AXES, Run
-from patchbench.results.spreadsheet import csv_fields, csv_line
+from patchbench.results.records import AXES, COSTS, Run
+from patchbench.results.styles import csv_field, csv_fields, csv_line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -12,18 +12,23 @@ if TYPE_CHECKING:
 COLUMNS = (
     *("task", "dataset", "target", *AXES, "split"),
     *("metric", "value", "status", "reason"),
-    *("train_seconds", "query_seconds", "features", "traceback"),
+    *(*COSTS, "traceback"),
 )
 
 _Fields = tuple[Any, ...]
 
 
 def results_csv(run: Run) -> str:
-    lines = [csv_line(COLUMNS)]
+    return "".join(results_lines(run))
+
+
+def results_lines(run: Run) -> Iterator[str]:
+    yield csv_line(COLUMNS)
     for who, metrics, costs in _cells(run):
         start, end = csv_fields(who), csv_line(costs)
-        lines += [f"{start},{csv_fields(metric)},{end}" for metric in metrics]
-    return "".join(lines)
+        for name, value, status, reason in metrics:
+            number, why = "" if value is None else value, reason and csv_field(reason)
+            yield f"{start},{csv_field(name)},{number},{status},{why},{end}"
 
 
 def results_frame(run: Run) -> "pd.DataFrame":
@@ -47,7 +52,7 @@ def _cells(run: Run) -> Iterator[tuple[_Fields, list[_Fields], _Fields]]:
                     ]
                     metrics += [(name, None, cell.status, why) for name, why in found.unmeasurable.items()]
                 yield (
-                    (*where, *(getattr(cell.combination, axis) for axis in AXES), problem.number),
+                    (*where, *cell.combination.labels, problem.number),
                     metrics or [("", None, cell.status, cell.reason)],
                     (cell.train_seconds, cell.query_seconds, cell.features, cell.traceback),
                 )

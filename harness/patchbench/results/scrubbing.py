@@ -7,10 +7,11 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path, PurePath
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from patchbench.results.records import AXES, Cell, Combination, Run, Shown
+from patchbench.results.records import Cell, Combination, Run, Shown
 
 _ROOT = r"(?:/(?=[^\s/])|[A-Za-z]:[\\/]|\\\\(?=\w))"
 _PART = r"""[^\s'"`,;:()\[\]<>\\/]+"""
@@ -18,21 +19,36 @@ _QUOTED = re.compile(rf"""(?<=(['"`])){_ROOT}[^\n'"`]*(?=\1)""")
 # A folder's name may hold spaces. Then the path is known to go on by the separator that follows.
 _BARE = re.compile(rf"(?<![\w./\\<>~)\]*-])(?<!\w:){_ROOT}(?:{_PART}(?: (?!-){_PART})?[\\/]+)*{_PART}")
 _LOGIN = re.compile(r"(?<=://)[^\s/@]+@|\bfile://")
+_PORTABLE: WeakKeyDictionary[Run, Run | None] = WeakKeyDictionary()
+"""None for a run that is portable already."""
 
 
 def portable(run: Run) -> Run:
-    """`run` with each absolute path made relative to the working folder, or else cut to its last part."""
+    """`run` with each absolute path made relative to the working folder, or else cut to its last part.
+
+    It is the same object each time, so the report, the folder and the terminal share one set of statistics.
+    """
+    if run not in _PORTABLE:
+        _PORTABLE[run] = scrubbed = _scrubbed(run)
+        _PORTABLE[scrubbed] = None
+    return _PORTABLE[run] or run
+
+
+def _scrubbed(run: Run) -> Run:
+    text = cache(scrub)  # One fault can fail thousands of cells.
 
     @cache
-    def combination(old: Combination) -> Combination:
-        new = Combination(*(_label(getattr(old, axis)) for axis in AXES))
-        return old if new == old else new
+    def renamed(old: Combination) -> Combination | None:
+        labels = tuple(map(_label, old.labels))
+        return None if labels == old.labels else Combination(*labels)
 
     def cell(old: Cell) -> Cell:
-        if not old.reason and not old.traceback and combination(old.combination) == old.combination:
+        new = renamed(old.combination)
+        if not (new or old.reason or old.traceback):
             return old
-        texts = scrub(old.reason), scrub(old.traceback)
-        return replace(old, combination=combination(old.combination), reason=texts[0], traceback=texts[1])
+        return replace(
+            old, combination=new or old.combination, reason=text(old.reason), traceback=text(old.traceback)
+        )
 
     datasets = [
         replace(
@@ -51,7 +67,9 @@ def portable(run: Run) -> Run:
             settings=plain(each.settings),
             protocol=scrub(each.protocol),
             cells=tuple(map(cell, each.cells)),
-            exhibits=tuple(Shown(combination(shown.about), shown.exhibit) for shown in each.exhibits),
+            exhibits=tuple(
+                Shown(renamed(shown.about) or shown.about, shown.exhibit) for shown in each.exhibits
+            ),
         )
         for each in run.problems
     ]

@@ -1,137 +1,68 @@
-"""A leaderboard as CSV, Markdown or LaTeX, with intervals and ties. Users' text stays text in each."""
+"""A leaderboard as CSV, Markdown or LaTeX, with intervals and ties."""
 
-import re
-from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from patchbench.data import counted
 from patchbench.errors import unknown_name
-from patchbench.evaluation import Interval
 from patchbench.results.leaderboard import Leaderboard
 from patchbench.results.ranking import Standing
-from patchbench.results.records import AXES
-from patchbench.results.spreadsheet import csv_line
+from patchbench.results.records import AXES, COSTS
+from patchbench.results.styles import STYLES, Style, csv_line
 from patchbench.results.verdict import duration
 
-TABLE_SUFFIXES = {"csv": "csv", "markdown": "md", "latex": "tex"}
-
-_LATEX = {
-    **{each: f"\\{each}" for each in "&%$#_{}"},
-    **{each: f"{{{each}}}" for each in "[]*"},  # Each would be an argument to the line break before it.
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "·": r"$\cdot$",
-    "µ": r"$\mu$",
-}
+TABLE_SUFFIXES = {"csv": "csv"} | {name: style.suffix for name, style in STYLES.items()}
 
 
 def table(board: Leaderboard, style: str = "markdown", metric: str | None = None) -> str:
     """Every combination with every metric, in the order of `metric`."""
-    writers = {"csv": _csv, "markdown": _markdown, "latex": _latex}
-    if style not in writers:
-        raise unknown_name("style of table", style, writers)
-    return writers[style](board, metric)
+    if style not in TABLE_SUFFIXES:
+        raise unknown_name("style of table", style, TABLE_SUFFIXES)
+    standings, frame = board.ranking(metric).standings, TableFrame.of(board)
+    columns = [board.ranking(each.name).by_entry for each in board.metrics]
+    rows = [(standing, [column[standing.index] for column in columns]) for standing in standings]
+    if style == "csv":
+        return csv_line(frame.columns) + "".join(csv_line(_fields(board, *row)) for row in rows)
+    markup = STYLES[style]
+    cells = [list(map(markup.text, frame.titles)), *(_cells(markup, *row) for row in rows)]
+    return markup.table(frame.caption, frame.numeric, cells)
 
 
-def latex_text(text: str) -> str:
-    return "".join(_LATEX.get(each, each) for each in " ".join(text.split()))
+@dataclass(frozen=True)
+class TableFrame:
+    """What a leaderboard's table holds besides its rows. `columns` head the CSV, and `titles` the other styles."""
+
+    columns: list[str]
+    titles: list[str]
+    numeric: list[bool]
+    caption: str
+
+    @classmethod
+    def of(cls, board: Leaderboard) -> "TableFrame":
+        scores = [f"{each.name}{part}" for each in board.metrics for part in ("", "_low", "_high", "_tied")]
+        titles = ["Rank", "Combination", *(each.title for each in board.metrics), "Training", "Query"]
+        return cls(
+            ["task", "dataset", "target", "rank", *AXES, *scores, *COSTS, "splits", "status", "reason"],
+            titles,
+            [place != 1 for place in range(len(titles))],
+            f"{board.title}. Means over {counted(len(board.problems), 'split')} with 95% intervals. "
+            "Bold: the best, and all that cannot be told from it.",
+        )
 
 
-def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", " ".join(text.split()))
+def _fields(board: Leaderboard, standing: Standing, by_metric: list[Standing]) -> list[object]:
+    entry = standing.entry
+    fields: list[object] = [board.task, board.dataset, board.target, standing.rank, *entry.combination.labels]
+    for each in by_metric:
+        fields += [each.score.value, each.score.low, each.score.high, each.tied] if each.score else [None] * 4
+    return [*fields, *(getattr(entry, cost) for cost in COSTS), standing.splits, entry.status, entry.reason]
 
 
-def _rows(board: Leaderboard, metric: str | None) -> Iterator[tuple[Standing, list[Standing]]]:
-    """Each combination's standing by the deciding metric, and by every metric."""
-    columns = [{each.index: each for each in board.ranking(info.name).standings} for info in board.metrics]
-    for standing in board.ranking(metric).standings:
-        yield standing, [column[standing.index] for column in columns]
+def _cells(style: Style, standing: Standing, by_metric: list[Standing]) -> list[str]:
+    def score(each: Standing) -> str:
+        value, _, ends = str(each.score).partition(" ")
+        return f"{style.bold % value if each.tied else value} {ends}" if each.score else ""
 
-
-def _csv(board: Leaderboard, metric: str | None) -> str:
-    scores = [f"{info.name}{part}" for info in board.metrics for part in ("", "_low", "_high", "_tied")]
-    costs = "train_seconds", "query_seconds", "features"
-    lines = [
-        csv_line(["task", "dataset", "target", "rank", *AXES, *scores, *costs, "splits", "status", "reason"])
-    ]
-    for standing, standings in _rows(board, metric):
-        entry = standing.entry
-        fields: list[object] = [board.task, board.dataset, board.target, standing.rank]
-        fields += [getattr(entry.combination, axis) for axis in AXES]
-        for each in standings:
-            fields += (
-                [each.score.value, each.score.low, each.score.high, each.tied] if each.score else [None] * 4
-            )
-        fields += [getattr(entry, cost) for cost in costs]
-        lines.append(csv_line([*fields, standing.splits, entry.status, entry.reason]))
-    return "".join(lines)
-
-
-def _grid(
-    board: Leaderboard, metric: str | None, text: Callable[[str], str], score: Callable[[Interval, bool], str]
-) -> list[list[str]]:
-    rows = [
-        [
-            text(each)
-            for each in ("Rank", "Combination", *(info.title for info in board.metrics), "Training", "Query")
-        ]
-    ]
-    for standing, standings in _rows(board, metric):
-        entry, notes = standing.entry, ["baseline"] * standing.entry.baseline
-        if standing.rank is None and entry.status != "ok":
-            notes.append(entry.status)
-        if standing.rank is None and standing.splits:
-            notes.append(f"{standing.splits} of {len(board.problems)} splits")
-        name = entry.name + (f" ({', '.join(notes)})" if notes else "")
-        scores = [score(each.score, each.tied) if each.score else "" for each in standings]
-        costs = [
-            "" if each is None else text(duration(each))
-            for each in (entry.train_seconds, entry.query_seconds)
-        ]
-        rows.append([str(standing.rank or ""), text(name), *scores, *costs])
-    return rows
-
-
-def _caption(board: Leaderboard) -> str:
-    return (
-        f"{board.title}. Means over {counted(len(board.problems), 'split')} with 95% intervals. "
-        "Bold: the best, and all that cannot be told from it."
-    )
-
-
-def _score(score: Interval, bold: str) -> str:
-    value, _, ends = str(score).partition(" ")
-    return f"{bold % value} {ends}"
-
-
-def _markdown(board: Leaderboard, metric: str | None) -> str:
-    header, *rows = _grid(
-        board, metric, markdown_text, lambda score, tied: _score(score, "**%s**" if tied else "%s")
-    )
-    rule = ["--:", ":--", *["--:"] * (len(header) - 2)]
-    return f"{markdown_text(_caption(board))}\n\n" + "".join(
-        f"| {' | '.join(row)} |\n" for row in (header, rule, *rows)
-    )
-
-
-def _latex(board: Leaderboard, metric: str | None) -> str:
-    header, *rows = _grid(
-        board, metric, latex_text, lambda score, tied: _score(score, r"\textbf{%s}" if tied else "%s")
-    )
-    lines = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{latex_text(_caption(board))}}}",
-        rf"\begin{{tabular}}{{rl{'r' * (len(header) - 2)}}}",
-        r"\hline",
-        " & ".join(header) + r" \\",
-        r"\hline",
-        *(" & ".join(row) + r" \\" for row in rows),
-        r"\hline",
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+    entry, notes = standing.entry, standing.notes
+    name = f"{entry.name} ({', '.join(notes)})" if notes else entry.name
+    costs = (style.text(duration(each)) for each in (entry.train_seconds, entry.query_seconds))
+    return [str(standing.rank or ""), style.text(name), *map(score, by_metric), *costs]

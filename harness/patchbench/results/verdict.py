@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from patchbench.data import counted
 from patchbench.evaluation import Interval
+from patchbench.results.records import FAULTS
 
 if TYPE_CHECKING:
     from patchbench.results.ranking import Ranking
@@ -26,19 +27,19 @@ def verdict(ranking: "Ranking") -> dict[str, str]:
     return {topic: sentence for topic, say in topics.items() if (sentence := say(ranking))}
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float | None) -> str:
+    """To three digits, or nothing for None."""
+    if seconds is None:
+        return ""
+    seconds = float(f"{seconds:.3g}")
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+    return f"{seconds * scale:g} {unit}"
 
 
 def _quoted(interval: Interval) -> str:
     if interval.high - interval.low == float("inf"):
         return f"{interval.value:.3f} (too few samples for an interval)"
     return f"{interval.value:.3f} (95% interval {interval.low:.3f} to {interval.high:.3f})"
-
-
-def _contenders(ranking: "Ranking") -> int:
-    return sum(each.rank is not None for each in ranking.standings)
 
 
 def _best(ranking: "Ranking") -> str:
@@ -50,14 +51,14 @@ def _best(ranking: "Ranking") -> str:
     name = f"the baseline {best.name}" if best.entry.baseline else best.name
     if len(title) > 1 and title[1].islower():
         title = title[0].lower() + title[1:]
-    if _contenders(ranking) == 1:
+    if len(ranking.ranked) == 1:
         return f"Only {name} is ranked, with {title} {_quoted(best.score)}."
     lead = "The best is" if len(ranking.tied) == 1 else "The best score belongs to"
     return f"{lead} {name}, with {title} {_quoted(best.score)}."
 
 
 def _ties(ranking: "Ranking") -> str:
-    tied, others = ranking.tied[1:], _contenders(ranking) - 1
+    tied, others = ranking.tied[1:], len(ranking.ranked) - 1
     if others < 1:
         return ""
     if not tied:
@@ -79,11 +80,11 @@ def _ties(ranking: "Ranking") -> str:
 
 def _quotable(ranking: "Ranking") -> str:
     best, quotable = ranking.best, ranking.quotable
-    if best is None or best.score is None or quotable is None or _contenders(ranking) < 2:
+    if best is None or best.score is None or quotable is None or len(ranking.ranked) < 2:
         return ""
     if f"{quotable.value:.3f}" == f"{best.score.value:.3f}":
         return f"Having been chosen on the test samples adds nothing measurable to it: quote {quotable.value:.3f}."
-    scores = f"The best of {_contenders(ranking):,} scores"
+    scores = f"The best of {len(ranking.ranked):,} scores"
     return f"{scores} is optimistic. Corrected for the choice, quote {_quoted(quotable)}."
 
 
@@ -91,7 +92,7 @@ def _cheapest(ranking: "Ranking") -> str:
     best, cheapest = ranking.best, ranking.cheapest
     if best is None or cheapest is None or cheapest.score is None or len(ranking.tied) < 2:
         return ""
-    cost = duration(cheapest.entry.query_seconds or 0)
+    cost = duration(cheapest.entry.query_seconds)
     if cheapest is best:
         return f"The best is also the cheapest of the tied, at {cost} a query."
     against = "" if best.entry.query_seconds is None else f" against {duration(best.entry.query_seconds)}"
@@ -100,7 +101,7 @@ def _cheapest(ranking: "Ranking") -> str:
     if 0 not in gap and (close := ranking.cheapest_close) and close.score:
         return (
             f"{said} But it trails in a single comparison. The cheapest that does not is {close.name}: "
-            f"{close.score.value:.3f}, at {duration(close.entry.query_seconds or 0)}."
+            f"{close.score.value:.3f}, at {duration(close.entry.query_seconds)}."
         )
     return (
         said if gap.high == float("inf") else f"{said} It may be up to {max(gap.high, -gap.low):.3f} worse."
@@ -141,7 +142,7 @@ def _samples(ranking: "Ranking") -> str:
     tests = counted(counts.rows, "image")
     if counts.gallery is not None:
         tests = f"{counted(counts.rows, 'query', 'queries')} against a gallery of {counts.gallery:,}"
-    elif counts.negatives and max(truth.labels.max() for truth in ranking.board.truths) == 1:
+    elif counts.negatives and ranking.board.truths[0].labels.max() == 1:
         tests += f" ({counts.positives:,} positive, {counts.negatives:,} negative)"
     splits = "The one split" if counts.splits == 1 else f"Each of {counts.splits} splits"
     units = "images or groups" if counts.gallery is None else "identities"
@@ -187,8 +188,7 @@ def _splits(ranking: "Ranking") -> str:
 
 def _faults(ranking: "Ranking") -> str:
     statuses = ranking.board.statuses
-    words = {"failed": "failed", "timeout": "timed out", "skipped": "skipped"}
-    faults = [f"{count:,} {words[status]}" for status, count in sorted(statuses.items()) if status != "ok"]
+    faults = [f"{statuses[status]:,} {word}" for status, word in FAULTS.items() if status in statuses]
     sentences = [f"Of {counted(sum(statuses.values()), 'cell')}: {', '.join(faults)}."] if faults else []
     if partial := sum(each.rank is None and each.score is not None for each in ranking.standings):
         sentences.append(

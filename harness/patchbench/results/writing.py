@@ -9,23 +9,27 @@ import json
 import os
 import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from hashlib import sha256
+from hashlib import file_digest
+from itertools import count
 from pathlib import Path
+from typing import TextIO
 
+from patchbench.data import some
 from patchbench.errors import DataError, UsageError
 from patchbench.results.archive import SIGNATURE, Reader, Writer, fingerprint
 from patchbench.results.packing import pack
-from patchbench.results.reading import ARCHIVE, FORMAT, HEADER, REPORT, TABLE, read_header
+from patchbench.results.pictures import without_photographs
+from patchbench.results.reading import ARCHIVE, EARLIER, EXPORT, FORMAT, HEADER, REPORT, TABLE, read_header
 from patchbench.results.records import Run
-from patchbench.results.rows import results_csv
+from patchbench.results.rows import results_lines
 from patchbench.results.scrubbing import portable
 
 _FILES = (ARCHIVE, HEADER, TABLE, REPORT)
 """In the order that they arrive. They leave in reverse, so no table ever lies beside other scores."""
-_WORK, _EARLIER = ".patchbench", "earlier"
+_WORK = ".patchbench"
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,17 @@ class Written:
     report: Path | None
     kept: Path | None = None
     """Where the folder's previous results now are, if they differed from these."""
+    unchecked: tuple[str, ...] | None = None
+    """In a folder without photographs: what else it holds, which patchbench did not write."""
 
     @property
     def notes(self) -> list[str]:
         """What the user should be told."""
-        return [f"{self.folder} held other results. They are now in {self.kept}."] if self.kept else []
+        if self.unchecked is None:
+            return [f"{self.folder} held other results. They are now in {self.kept}."] if self.kept else []
+        besides = f", unless in files of your own: {some(self.unchecked, 10)}" if self.unchecked else ""
+        before = f" What it held before is now in {self.kept}." if self.kept else ""
+        return [f"{self.folder} holds no photograph{besides}.{before}"]
 
 
 def check_destination(folder: str | Path) -> None:
@@ -55,7 +65,7 @@ def check_destination(folder: str | Path) -> None:
             f"{folder} holds {', '.join(present)}, which this patchbench did not write there and will not "
             "overwrite. Choose another folder with --out."
         )
-    for name in (_WORK, _EARLIER) if present else (_WORK,):
+    for name in (_WORK, EARLIER) if present else (_WORK,):
         if os.path.lexists(folder / name) and not (folder / name).is_dir():
             raise UsageError(f"Cannot write a run to {folder}: {folder / name} is not a folder.")
 
@@ -69,10 +79,32 @@ def write_run(run: Run, folder: str | Path, report: str | None = None) -> Writte
         digest = _write_files(portable(run), report, new)
         leaving = (folder / _WORK / "old").exists() or not _replaceable(folder, digest)
         kept = _keep_earlier(folder) if leaving else None
-        for name in _FILES:
-            if (new / name).exists():
-                (new / name).replace(folder / name)
+        _move(_FILES, new, folder)
     return Written(folder, None if report is None else folder / REPORT, kept)
+
+
+def write_without_photographs(run: Run, folder: str | Path, report: str) -> Written:
+    """As `write_run`, for a folder that will be shared. `report` must show no photograph.
+
+    Whatever of patchbench's it held may show some, and moves out to a new folder beside it: a run folder itself.
+    """
+    folder, kept = Path(folder), None
+    check_destination(folder)
+    with _staging(folder) as new:
+        check_destination(folder)
+        digest = _write_files(portable(without_photographs(run)), report, new)
+        if (folder / _WORK / "old").exists():
+            _keep_earlier(folder)
+        leaving = [EARLIER, EXPORT, *(() if _replaceable(folder, digest) else reversed(_FILES))]
+        if _holds_run(folder) and any(os.path.lexists(folder / name) for name in leaving):
+            whole = folder.resolve()
+            names = (f"{whole}-with-photographs{f'-{number}' * (number > 1)}" for number in count(1))
+            kept = Path(next(name for name in names if not os.path.lexists(name)))
+            kept.mkdir()
+            _move(leaving, folder, kept)
+        _move(_FILES, new, folder)
+    others = sorted({each.name for each in folder.iterdir()} - {*_FILES, _WORK})
+    return Written(folder, folder / REPORT, kept, tuple(others))
 
 
 def write_report(report: str, folder: str | Path) -> Path:
@@ -80,7 +112,8 @@ def write_report(report: str, folder: str | Path) -> Path:
     folder = Path(folder)
     read_header(folder)
     with _staging(folder) as new:
-        (new / REPORT).write_bytes(_utf8(report))
+        with open_text(new / REPORT) as file:
+            file.write(report)
         return (new / REPORT).replace(folder / REPORT)
 
 
@@ -109,7 +142,8 @@ def _write_files(run: Run, report: str | None, new: Path) -> str:
     with zipfile.ZipFile(new / ARCHIVE, "w") as file:
         pack(run, Writer(file))
         digest = fingerprint(file)
-    table = _utf8(results_csv(run))
+    with open_text(new / TABLE) as table:
+        table.writelines(results_lines(run))
     header = {
         "written_by": "patchbench",
         "format": FORMAT,
@@ -118,18 +152,30 @@ def _write_files(run: Run, report: str | None, new: Path) -> str:
         "environment": run.environment,
         "plugins": run.plugins,
         "fingerprint": digest,
-        "table_digest": sha256(table).hexdigest(),
+        "table_digest": _digest(new / TABLE),
     }
-    (new / HEADER).write_text(json.dumps(header, indent=2, allow_nan=False) + "\n")
-    (new / TABLE).write_bytes(table)
+    with open_text(new / HEADER) as text:
+        text.write(json.dumps(header, indent=2, allow_nan=False) + "\n")
     if report is not None:
-        (new / REPORT).write_bytes(_utf8(report))
+        with open_text(new / REPORT) as text:
+            text.write(report)
     return digest
 
 
-def _utf8(text: str) -> bytes:
-    """A file's name can hold bytes that are not text."""
-    return text.encode(errors="backslashreplace")
+def open_text(path: Path) -> TextIO:
+    """A new file, the same on every system. A sample's name can hold bytes that are not text."""
+    return path.open("x", encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
+def _move(names: Iterable[str], source: Path, destination: Path) -> None:
+    for name in names:
+        if os.path.lexists(source / name):
+            (source / name).replace(destination / name)
 
 
 def _holds_run(folder: Path) -> bool:
@@ -149,7 +195,7 @@ def _replaceable(folder: Path, digest: str) -> bool:
         return True
     try:
         header, table = read_header(folder), folder / TABLE
-        edited = table.exists() and sha256(table.read_bytes()).hexdigest() != header.get("table_digest")
+        edited = table.exists() and _digest(table) != header.get("table_digest")
         return not edited and digest == header.get("fingerprint") == fingerprint(
             Reader(folder / ARCHIVE).file
         )
@@ -158,11 +204,9 @@ def _replaceable(folder: Path, digest: str) -> bool:
 
 
 def _keep_earlier(folder: Path) -> Path:
-    old, earlier = folder / _WORK / "old", folder / _EARLIER
+    old, earlier = folder / _WORK / "old", folder / EARLIER
     earlier.mkdir(exist_ok=True)
     old.mkdir(exist_ok=True)
-    for name in reversed(_FILES):
-        if os.path.lexists(folder / name):
-            (folder / name).rename(old / name)
+    _move(reversed(_FILES), folder, old)
     last = max((int(each.name) for each in earlier.iterdir() if each.name.isdecimal()), default=0)
     return old.rename(earlier / str(last + 1))

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import astuple
+from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, TypeAlias
 from weakref import WeakKeyDictionary
@@ -17,7 +19,7 @@ from patchbench_reports.charts import MUTED, Axis, Chart, Shades, Trace, floats
 if TYPE_CHECKING:
     from patchbench.results import Leaderboard, Ranking, Standing
 
-_LINES = 8
+_LINES, _SHOWN_LEVELS = 8, 16
 _Levels: TypeAlias = dict[str, tuple[list[str], Ints]]
 _LEVELS: "WeakKeyDictionary[Leaderboard, _Levels]" = WeakKeyDictionary()
 
@@ -35,28 +37,28 @@ def axes(ranking: "Ranking") -> Iterator[Block]:
             down, across = across, down
         everything = ~np.isnan(ranking.vectors[:, 0])
         if not others:
-            yield from filter(None, [_grid(ranking, down, across, everything, "")])
+            yield from _grid(ranking, down, across, everything, "")
             return
+        grid = partial(_grid, ranking, down, across)
         grids = {
-            "the mean": _grid(ranking, down, across, everything, "the mean over the other axes"),
-            "the best": _grid(ranking, down, across, everything, "the best over the other axes", best=True),
+            "the mean": grid(everything, "the mean over the other axes"),
+            "the best": grid(everything, "the best over the other axes", best=True),
         }
         if "budget" in others and len(others) > 1:
             names, codes = levels["budget"]
-            for code, name in enumerate(names):
-                chosen, what = everything & (codes == code), f"the mean over the other axes at budget {name}"
-                grids[f"the mean at budget {name}"] = _grid(ranking, down, across, chosen, what)
-        yield Menu("Each square shows", {name: [grid] for name, grid in grids.items() if grid})
+            for code, name in enumerate(names[:_SHOWN_LEVELS]):
+                what = f"the mean over the other axes at budget {name}"
+                grids[f"the mean at budget {name}"] = grid(everything & (codes == code), what)
+        yield Menu("Each square shows", grids)
 
 
 @patchbench.section(title="Budget", order=40)
 def budget(ranking: "Ranking") -> Iterator[Block]:
     """Quality against the number of fragments or patches."""
     levels = _levels(ranking.board)
-    ranked = [each for each in ranking.standings if each.rank]
-    pipelines = [each for each in ranked if each.entry.combination.budget]
+    pipelines = [each for each in ranking.ranked if each.entry.combination.budget]
     if "budget" in levels and pipelines:
-        baseline = next((each for each in ranked if each.entry.baseline), None)
+        baseline = next((each for each in ranking.ranked if each.entry.baseline), None)
         varied = [axis for axis in ("selector", "similarity", "model", "classifier") if axis in levels]
         charts: dict[str, list[Block]] = {
             axis: [_along_budget(ranking, pipelines, baseline, axis)] for axis in varied or ["model"]
@@ -86,9 +88,13 @@ def _effects(ranking: "Ranking") -> Chart:
     for effect in ranking.effects:
         headings.append(len(names))
         names.append(effect.axis.capitalize() + ("" if effect.significant else " (unclear)"))
-        gaps = floats([(each.value, each.low, each.high) for each in effect.behind.values()]).T
-        places = floats(len(names) + np.arange(len(effect.levels)))
-        names += [f"{level or 'none'}  ({score.value:.3f})" for level, score in effect.levels.items()]
+        levels = list(effect.levels)
+        if len(levels) > _SHOWN_LEVELS:
+            names[-1] += f": the best and worst of {len(levels):,}"
+            levels = levels[: _SHOWN_LEVELS - 3] + levels[-3:]
+        gaps = floats([astuple(effect.behind[level]) for level in levels]).T
+        places = floats(len(names) + np.arange(len(levels)))
+        names += [f"{level or 'none'}  ({effect.levels[level].value:.3f})" for level in levels]
         traces.append(
             Trace("", gaps[0], places, "points", 0 if effect.significant else MUTED, x_ends=gaps[1:])
         )
@@ -104,11 +110,11 @@ def _effects(ranking: "Ranking") -> Chart:
 
 def _grid(
     ranking: "Ranking", down: str, across: str, chosen: Bools, what: str, best: bool = False
-) -> Chart | None:
+) -> list[Block]:
     (rows, row), (columns, column) = _levels(ranking.board)[down], _levels(ranking.board)[across]
     chosen = chosen & (row >= 0) & (column >= 0)
     if not chosen.any():
-        return None
+        return []
     shape = len(rows), len(columns)
     where, values = (row[chosen], column[chosen]), ranking.vectors[chosen, 0]
     counts, totals, highest = np.zeros(shape), np.zeros(shape), np.full(shape, -np.inf)
@@ -120,9 +126,14 @@ def _grid(
     if len(np.unique(counts[counts > 0])) > 1:
         caption += " Some combinations are missing, so the squares are not all like for like."
     places = floats(range(len(columns))), floats(range(len(rows)))
-    shades = Shades(*places, floats(squares), numbered=True, low_is_dark=ranking.sign < 0)
+    shades = Shades(
+        *places,
+        floats(squares),
+        numbered=len(columns) <= 8 and len(rows) <= _SHOWN_LEVELS,
+        low_is_dark=ranking.sign < 0,
+    )
     x, y = Axis(across.capitalize(), tuple(columns)), Axis(down.capitalize(), tuple(rows))
-    return Chart(f"{down.capitalize()} × {across}", caption, x, y, shades=shades)
+    return [Chart(f"{down.capitalize()} × {across}", caption, x, y, shades=shades)]
 
 
 def _along_budget(

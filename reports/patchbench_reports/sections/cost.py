@@ -34,7 +34,7 @@ def pareto_front(costs: Floats, gains: Floats) -> Ints:
 
 
 def _blocks(ranking: "Ranking", cost: str, label: str, scale: float) -> Iterator[Block]:
-    timed = [each for each in ranking.standings if each.rank and getattr(each.entry, cost)]
+    timed = [each for each in ranking.ranked if getattr(each.entry, cost)]
     if len(timed) < 2:
         return
     entries = np.array([each.index for each in timed], np.int32)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import patchbench
+from patchbench.results import COSTS, TableFrame, duration
 from patchbench.sections import Block
 from patchbench_reports.charts import Axis, Chart, Trace, floats
 from patchbench_reports.widgets import Widget
@@ -27,10 +28,9 @@ def leaderboard(board: "Leaderboard", metric: str) -> Iterator[Block]:
         "statuses": [each.status for each in entries],
         "reasons": reasons,
         "reason": [numbers[each.reason] for each in entries],
-        **{
-            cost: np.array([getattr(each, cost) for each in entries], float)
-            for cost in ("train_seconds", "query_seconds", "features")
-        },
+        "costs": {cost: np.array([getattr(each, cost) for each in entries], float) for cost in COSTS},
+        "times": {cost: [duration(getattr(each, cost)) for each in entries] for cost in COSTS[:2]},
+        "frame": TableFrame.of(board),
     }
     context = {"board": board, "first": ranking.standings[:_FIRST], "title": ranking.metric.title}
     yield Widget("leaderboard", context, data, _chart(ranking))
@@ -46,13 +46,14 @@ def _column(ranking: "Ranking") -> dict[str, object]:
         "order": np.array([each.index for each in standings], np.int32),
         "scores": np.array(scores, float),
         "ranks": np.array([each.rank or 0 for each in standings], np.int32),
-        "splits": np.array([each.splits for each in standings], np.int16),
+        "splits": np.array([each.splits for each in standings], np.int32),
         "tied": np.array([each.tied for each in standings], np.uint8),
+        "notes": {each.index: notes for each in standings if (notes := each.notes)},
     }
 
 
 def _chart(ranking: "Ranking") -> tuple[Chart, ...]:
-    ranked = [each for each in ranking.standings if each.rank]
+    ranked = ranking.ranked
     shown = ranked[:_FIRST] + [each for each in ranked[_FIRST:] if each.entry.baseline]
     traces = []
     for colour, (name, tied) in enumerate((("Tied with the best", True), ("Behind", False))):

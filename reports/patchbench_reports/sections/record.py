@@ -9,13 +9,13 @@ import patchbench
 from patchbench.data import counted
 from patchbench.evaluation import FOLDS
 from patchbench.exhibits import Table
+from patchbench.results import FAULTS
 from patchbench.sections import Block, Caution, Folded, Verbatim
 
 if TYPE_CHECKING:
-    from patchbench.results import Cell, Leaderboard, Problem, Run
+    from patchbench.results import Cell, Leaderboard, Problem, Run, Status
 
 _REASONS, _EXAMPLES, _TRACEBACK = 40, 10, 10_000
-_STATUSES = {"failed": "failed", "timeout": "timed out", "skipped": "skipped"}
 
 
 @patchbench.section(title="Protocol", order=80)
@@ -42,12 +42,12 @@ def protocol(board: "Leaderboard") -> Iterator[Block]:
 @patchbench.section(title="Cells that did not run", order=82)
 def faults(run: "Run") -> Iterator[Block]:
     """Failed and skipped cells, by their reasons."""
-    groups: dict[tuple[str, str], list[tuple[Problem, Cell]]] = defaultdict(list)
+    groups: dict[tuple[Status, str], list[tuple[Problem, Cell]]] = defaultdict(list)
     for problem in run.problems:
         for cell in problem.cells:
             if cell.status != "ok":
                 groups[cell.status, cell.reason].append((problem, cell))
-    keys = sorted(groups, key=lambda key: (list(_STATUSES).index(key[0]), -len(groups[key])))
+    keys = sorted(groups, key=lambda key: (list(FAULTS).index(key[0]), -len(groups[key])))
     for status, reason in keys[:_REASONS]:
         cells = groups[status, reason]
         lines = [
@@ -57,7 +57,7 @@ def faults(run: "Run") -> Iterator[Block]:
         if len(cells) > _EXAMPLES:
             lines.append(f"and {len(cells) - _EXAMPLES:,} more")
         texts = filter(None, ("\n".join(lines), cells[0][1].traceback[-_TRACEBACK:]))
-        yield Folded(f"{counted(len(cells), 'cell')} {_STATUSES[status]}: {reason}", map(Verbatim, texts))
+        yield Folded(f"{counted(len(cells), 'cell')} {FAULTS[status]}: {reason}", map(Verbatim, texts))
     if len(keys) > _REASONS:
         yield f"The other {counted(len(keys) - _REASONS, 'reason')} can be found in results.csv."
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import patchbench
-from patchbench.evaluation import ALPHA, FOLDS, pairs
+from patchbench.evaluation import ALPHA, FOLDS, log_quantiles, pairs
 from patchbench.exhibits import Panel, Panels
 from patchbench.sections import Block, Menu
 from patchbench_reports.answers import Answers, answers
@@ -26,12 +26,18 @@ _IMAGES, _QUERIES = 8, 4
 def versus(run: "Run", board: "Leaderboard", metric: str) -> Iterator[Block]:
     """The paired difference between two combinations, and the images on which they disagree."""
     ranking = board.ranking(metric)
-    ranked = {each.index for each in ranking.standings if each.rank}
+    ranked = {each.index for each in ranking.ranked}
     kept = [entry for entry in detailed(run, ranking) if entry in ranked]
     if len(kept) < 2:
         return
-    metrics = [_estimates(board.ranking(each.name), kept, pairs(len(ranked))) for each in board.metrics]
-    data = {"entries": np.array(kept, np.int32), "metrics": metrics}
+    levels = ALPHA, ALPHA / pairs(len(ranked))
+    data = {
+        "entries": np.array(kept, np.int32),
+        "metrics": [_estimates(board.ranking(each.name), kept) for each in board.metrics],
+        "levels": [
+            {"alpha": each, "log_quantiles": log_quantiles(each).astype(np.float32)} for each in levels
+        ],
+    }
     yield Widget("versus", {"left_out": len(board.entries) - len(kept)}, data)
     found = {each.name: answered for each in leaders(ranking) if (answered := answers(board, each.index))}
     options = {
@@ -41,21 +47,17 @@ def versus(run: "Run", board: "Leaderboard", metric: str) -> Iterator[Block]:
     yield Menu("Pairs with pictures", options)
 
 
-def _estimates(ranking: "Ranking", kept: list[int], comparisons: int) -> dict[str, object]:
-    """What ``versus.js`` needs to repeat `Design.interval`, with Student's quantiles as a table."""
-    from scipy.special import stdtrit
-
-    design, vectors = ranking.design, ranking.vectors[kept]
-    freedom = np.geomspace(1, FOLDS + design.splits, 256)
+def _estimates(ranking: "Ranking", kept: list[int]) -> dict[str, object]:
+    """What ``versus.js`` needs to repeat `Design.differences` for whichever pair the reader picks."""
+    vectors, constants = (
+        ranking.vectors[kept],
+        ("folds", "splits", "explained", "weight", "fractions", "unseen_error"),
+    )
     return {
         "values": vectors[:, 0],
         "spreads": quantised(vectors[:, 1:]),
         "width": FOLDS,
-        **{name: getattr(design, name) for name in ("folds", "splits", "explained", "weight")},
-        "freedom": freedom.astype(np.float32),
-        "single": stdtrit(freedom, 1 - ALPHA / 2).astype(np.float32),
-        "picked": stdtrit(freedom, 1 - ALPHA / 2 / comparisons).astype(np.float32),
-        "levels": [ALPHA, ALPHA / comparisons],
+        **{name: getattr(ranking.design, name) for name in constants},
     }
 
 

@@ -49,8 +49,9 @@ function panelsSvg(figure) {
 
 async function saveFigure(figure, format) {
   const name = `${figure.closest(".board")?.id ?? ""} ${one(figure, "figcaption b").textContent}`;
-  if (format !== "svg") save(name, SUFFIXES[format], tableWriters.get(figure)?.(format) ?? tableText(figure, format));
-  else save(name, "svg", figure.matches(".panels") ? panelsSvg(figure) : await chartSvg(one(figure, ".plot")));
+  const suffix = rules.styles[format]?.suffix ?? format;
+  if (format !== "svg") save(name, suffix, tableWriters.get(figure)?.(format) ?? tableText(figure, format));
+  else save(name, suffix, figure.matches(".panels") ? panelsSvg(figure) : await chartSvg(one(figure, ".plot")));
 }
 
 function startBlocks(root, state, names = []) {

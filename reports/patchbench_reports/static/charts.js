@@ -18,7 +18,7 @@ let source = library.type === "text/plain" && library.textContent;
 const inflated = source || inflate();
 
 async function inflate() {
-  const packed = new Blob([unpacked({ $array: "uint8", bytes: library.textContent })]);
+  const packed = new Blob([unpacked({ $array: "u1", bytes: library.textContent })]);
   source = await new Response(packed.stream().pipeThrough(new DecompressionStream("deflate"))).text();
   repaint();
 }

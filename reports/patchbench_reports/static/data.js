@@ -1,13 +1,6 @@
 // Reading the page's data, and making elements. Text only ever enters the page as text.
 
-const ARRAYS = {
-  float32: Float32Array,
-  float64: Float64Array,
-  int16: Int16Array,
-  int32: Int32Array,
-  uint8: Uint8Array,
-};
-const AXES = ["similarity", "model", "selector", "classifier", "budget"];
+const ARRAYS = { f4: Float32Array, f8: Float64Array, i2: Int16Array, i4: Int32Array, u1: Uint8Array };
 const widgets = {};
 
 const one = (root, selector) => root.querySelector(selector);
@@ -46,12 +39,6 @@ function fixed(value) {
 
 const signed = (value) => (value < 0 ? "−" : "+") + fixed(Math.abs(value));
 const thousands = (count) => count.toLocaleString("en");
-
-function duration(seconds) {
-  if (Number.isNaN(seconds)) return "";
-  const [scale, unit] = seconds >= 1 ? [1, "s"] : seconds >= 1e-3 ? [1e3, "ms"] : [1e6, "µs"];
-  return `${Number((seconds * scale).toPrecision(3))} ${unit}`;
-}
 
 function save(name, suffix, text) {
   const stem = name

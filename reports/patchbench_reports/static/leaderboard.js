@@ -5,11 +5,12 @@ const COSTS = { query_seconds: "Query", train_seconds: "Training" };
 
 /** For each metric's name, every entry's standing. */
 function standingsOf(board, data) {
-  const column = ({ order, scores, ranks, splits, tied }) => {
+  const column = ({ order, scores, ranks, splits, tied, notes }) => {
     const standings = [];
     order.forEach((entry, place) => {
       const [value, low, high] = scores.subarray(3 * place, 3 * place + 3);
-      standings[entry] = { place, value, low, high, rank: ranks[place], splits: splits[place], tied: tied[place] > 0 };
+      const facts = { rank: ranks[place], splits: splits[place], tied: tied[place] > 0, notes: notes[entry] ?? [] };
+      standings[entry] = { place, value, low, high, ...facts };
     });
     return standings;
   };
@@ -18,48 +19,33 @@ function standingsOf(board, data) {
 
 const endsOf = ({ low, high }) => (Number.isFinite(high - low) ? `[${fixed(low)}, ${fixed(high)}]` : "[no interval]");
 
-function notesOn(board, data, entry, { rank, splits }) {
-  const notes = board.baselines.includes(entry) ? ["baseline"] : [];
-  if (!rank && data.statuses[entry] !== "ok") notes.push(data.statuses[entry]);
-  if (!rank && splits) notes.push(`${splits} of ${board.splits} splits`);
-  return notes;
-}
-
+/** The rows of `entries`, as patchbench.results.table writes them. */
 function leaderboardText(board, data, standings, entries, format) {
   const [deciding, columns] = [standings.get(board.deciding().name), [...standings.values()]];
+  const pick = (lists, entry) => Object.values(lists).map((list) => list[entry]);
   if (format === "csv") {
-    const costs = ["train_seconds", "query_seconds", "features"];
-    const scores = board.metrics.flatMap(({ name }) => ["", "_low", "_high", "_tied"].map((part) => name + part));
     const row = (entry) => [
-      ...[board.task, board.dataset, board.target, deciding[entry].rank || null],
-      ...AXES.map((axis) => board.labels[axis][entry]),
-      ...columns.flatMap(({ [entry]: each }) => [each.value, each.low, each.high, each.splits ? each.tied : null]),
-      ...costs.map((cost) => data[cost][entry]),
-      ...[deciding[entry].splits, data.statuses[entry], data.reasons[data.reason[entry]]],
+      ...[board.task, board.dataset, board.target, deciding[entry].rank || null, ...pick(board.labels, entry)],
+      ...pick(columns, entry).flatMap((each) => [each.value, each.low, each.high, each.splits ? each.tied : null]),
+      ...[...pick(data.costs, entry), deciding[entry].splits, data.statuses[entry], data.reasons[data.reason[entry]]],
     ];
-    const header = ["task", "dataset", "target", "rank", ...AXES, ...scores, ...costs, "splits", "status", "reason"];
-    return csv([header, ...entries.map(row)]);
+    return csv([data.frame.columns, ...entries.map(row)]);
   }
-  const { text, bold, table } = STYLES[format];
+  const { text, bold, table } = styleOf(format);
   const score = (each) =>
     each.splits ? `${each.tied ? bold(fixed(each.value)) : fixed(each.value)} ${endsOf(each)}` : "";
   const row = (entry) => {
-    const notes = notesOn(board, data, entry, deciding[entry]).join(", ");
-    const costs = [data.train_seconds, data.query_seconds].map((seconds) => text(duration(seconds[entry])));
-    const name = text(board.names[entry] + (notes && ` (${notes})`));
-    return [deciding[entry].rank || "", name, ...columns.map((column) => score(column[entry])), ...costs];
+    const { rank, notes } = deciding[entry];
+    const name = text(board.names[entry] + (notes.length ? ` (${notes.join(", ")})` : ""));
+    return [rank || "", name, ...pick(columns, entry).map(score), ...pick(data.times, entry).map(text)];
   };
-  const header = ["Rank", "Combination", ...board.metrics.map((each) => each.title), "Training", "Query"].map(text);
-  const caption =
-    `${board.title}. Means over ${board.splits} split${board.splits === 1 ? "" : "s"} with 95% intervals. ` +
-    "Bold: the best, and all that cannot be told from it.";
-  return table(text(caption), "rl".padEnd(header.length, "r"), [header, ...entries.map(row)]);
+  return table(data.frame.caption, data.frame.numeric, [data.frame.titles.map(text), ...entries.map(row)]);
 }
 
 function startFilters(root, board) {
   const { state } = board;
   const [search, tied] = all(root, ".filters input");
-  for (const axis of AXES) {
+  for (const axis in board.labels) {
     const labels = new Set(board.labels[axis].filter((label, entry) => label && !board.baselines.includes(entry)));
     if (labels.size < 2) continue;
     const options = [new Option("any", ""), ...[...labels].map((label) => new Option(label, label))];
@@ -77,22 +63,23 @@ widgets.leaderboard = (root, data, board) => {
   const { state } = board;
   const standings = standingsOf(board, data);
   const [head, body, status, more, fewer] = all(root, "thead, tbody, .foot > *");
+  const axes = Object.keys(board.labels);
   const limit = () => Math.max(Number(state.get("rows")) || 0, FIRST_ROWS);
   const sorting = () => ({ key: state.get("sort") || board.deciding().name, reversed: Boolean(state.get("reversed")) });
 
   function passing() {
     const deciding = standings.get(board.deciding().name);
     const words = state.get("search").toLowerCase().split(/\s+/);
-    const only = AXES.map((axis) => [board.labels[axis], state.get(`only-${axis}`)]).filter(([, label]) => label);
+    const only = axes.map((axis) => [board.labels[axis], state.get(`only-${axis}`)]).filter(([, label]) => label);
     const passes = (entry) => {
-      const text = [board.names[entry], ...notesOn(board, data, entry, deciding[entry])].join(" ").toLowerCase();
+      const text = [board.names[entry], ...deciding[entry].notes].join(" ").toLowerCase();
       const chosen = only.every(([labels, label]) => labels[entry] === label);
       return chosen && words.every((word) => text.includes(word)) && (deciding[entry].tied || !state.get("tied"));
     };
     const { key, reversed } = sorting();
     const column = standings.get(key) ?? deciding;
     const value = (entry) =>
-      Object.hasOwn(COSTS, key) ? data[key][entry] : column[entry].splits ? column[entry].place : NaN;
+      Object.hasOwn(COSTS, key) ? data.costs[key][entry] : column[entry].splits ? column[entry].place : NaN;
     const byName = new Intl.Collator("en", { numeric: true }).compare;
     const gap = (a, b) => (key === "name" ? byName(board.names[a], board.names[b]) : value(a) - value(b));
     const lacking = (entry) => key !== "name" && Number.isNaN(value(entry));
@@ -116,7 +103,7 @@ widgets.leaderboard = (root, data, board) => {
 
   function row(entry, metrics, span) {
     const standing = standings.get(metrics[0].name)[entry];
-    const notes = notesOn(board, data, entry, standing).map((note) => make("span", { class: `tag ${note}` }, note));
+    const notes = standing.notes.map((note) => make("span", { class: `tag ${note}` }, note));
     const labels = board.names[entry]
       .split(/(?<= ·) /)
       .flatMap((label, at) => [at ? " " : "", make("span", { class: "label" }, label)]);
@@ -141,7 +128,7 @@ widgets.leaderboard = (root, data, board) => {
       `${(100 * Math.min(Math.max((value - span[0]) / (span[1] - span[0] || 1), 0), 1)).toFixed(1)}%`;
     const style = `--low: ${share(standing.low)}; --value: ${share(standing.value)}; --high: ${share(standing.high)}`;
     const whisker = standing.splits ? make("i", { style, class: standing.tied ? "tied" : null }) : "";
-    const costs = Object.keys(COSTS).map((cost) => make("td", { class: "number" }, duration(data[cost][entry])));
+    const costs = Object.keys(COSTS).map((cost) => make("td", { class: "number" }, data.times[cost][entry]));
     return make("tr", {}, ...start, scores[0], make("td", { class: "whisker" }, whisker), ...costs, ...scores.slice(1));
   }
 
@@ -181,6 +168,6 @@ widgets.leaderboard = (root, data, board) => {
     () => (state.set({ rows: 4 * limit() }), more.hidden && fewer.focus({ preventScroll: true })),
   );
   fewer.addEventListener("click", () => (state.set({ rows: "" }), more.focus()));
-  state.watch(["metric", "sort", "reversed", "rows", "search", "tied", ...AXES.map((axis) => `only-${axis}`)], draw);
+  state.watch(["metric", "sort", "reversed", "rows", "search", "tied", ...axes.map((axis) => `only-${axis}`)], draw);
   tableWriters.set(one(root, "figure"), (format) => leaderboardText(board, data, standings, passing(), format));
 };

@@ -22,11 +22,8 @@ const boards = articles.map((article, at) => {
 
 function start(board) {
   if (board.names) return;
-  board.names = board.labels.model.map((_, entry) =>
-    AXES.map((axis) => board.labels[axis][entry])
-      .filter(Boolean)
-      .join(" · "),
-  );
+  const axes = Object.values(board.labels);
+  board.names = axes[0].map((_, entry) => axes.flatMap((labels) => labels[entry] || []).join(" · "));
   startBlocks(board.article, board.state, board.names);
   for (const root of all(board.article, "[data-widget]")) widgets[root.dataset.widget](root, dataOf(root), board);
 }

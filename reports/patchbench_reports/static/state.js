@@ -17,8 +17,9 @@ function scope(prefix) {
         if (value) view.set(prefix + key, value);
         else view.delete(prefix + key);
       }
-      history.replaceState(null, "", `#${view}`);
       refresh();
+      // Last, since Safari and Firefox throw if the address changes too often, as under a held key.
+      history.replaceState(null, "", `#${view}`);
     },
     /** Call `follow` now, and whenever one of `keys` changes. */
     watch(keys, follow) {

@@ -1,56 +1,31 @@
-// Tables as CSV, Markdown and LaTeX, by the same rules as patchbench.results.table.
+// Tables as CSV, Markdown and LaTeX. The rules come with the page, from patchbench.results.styles.
 
-const SUFFIXES = { csv: "csv", markdown: "md", latex: "tex" };
-const LATEX = {
-  "\\": "\\textbackslash{}",
-  "~": "\\textasciitilde{}",
-  "^": "\\textasciicircum{}",
-  "<": "\\textless{}",
-  ">": "\\textgreater{}",
-  "|": "\\textbar{}",
-  "·": "$\\cdot$",
-  µ: "$\\mu$",
-  "−": "$-$",
-};
-
-const oneLine = (text) => text.trim().replace(/\s+/g, " ");
+const rules = dataOf(document.body);
+const [FORMULA, NEEDS_QUOTES] = [new RegExp(rules.formula, "g"), new RegExp(rules.needs_quotes)];
 
 function csvField(value) {
   if (typeof value === "boolean") return value ? "True" : "False";
   if (typeof value !== "string")
     return value == null || Number.isNaN(value) ? "" : `${value}`.replace("Infinity", "inf");
-  const text = /^'*(?:[\t\r]|\s*[=+\-@＝＋－＠])/.test(value) ? `'${value}` : value;
-  return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+  const text = value.replace(FORMULA, "$1'");
+  return NEEDS_QUOTES.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
 const csv = (rows) => rows.map((row) => `${row.map(csvField).join(",")}\n`).join("");
 
-/** `text` escapes, `bold` wraps what is escaped, and `table` joins rows of it. `sides` has an l or r a column. */
-const STYLES = {
-  markdown: {
-    text: (text) => oneLine(text).replace(/[\\`*_[\]<>|&~$#!]/g, "\\$&"),
-    bold: (text) => `**${text}**`,
-    table(caption, sides, [header, ...rows]) {
-      const rule = [...sides].map((side) => (side === "l" ? ":--" : "--:"));
-      return `${caption}\n\n${[header, rule, ...rows].map((row) => `| ${row.join(" | ")} |\n`).join("")}`;
-    },
-  },
-  latex: {
-    text: (text) =>
-      oneLine(text).replace(
-        /[&%$#_{}[\]*\\~^<>|·µ−]/g,
-        (each) => LATEX[each] ?? ("[]*".includes(each) ? `{${each}}` : `\\${each}`),
-      ),
-    bold: (text) => `\\textbf{${text}}`,
-    table(caption, sides, rows) {
-      const [header, ...body] = rows.map((row) => `${row.join(" & ")} \\\\`);
-      const opening = ["\\begin{table}", "\\centering", `\\caption{${caption}}`, `\\begin{tabular}{${sides}}`];
-      return [...opening, "\\hline", header, "\\hline", ...body, "\\hline", "\\end{tabular}", "\\end{table}", ""].join(
-        "\n",
-      );
-    },
-  },
-};
+/** A `Style`, with its methods. */
+function styleOf(format) {
+  const { escapes, bold, row, between, sides, frame, sides_first } = rules.styles[format];
+  const filled = (pattern, ...parts) => pattern.replaceAll("%s", () => parts.shift());
+  const text = (plain) => plain.replace(/./gs, (each) => escapes[each] ?? each).trim().replace(/\s+/g, " ");
+  function table(caption, numeric, [titles, ...rows]) {
+    const aligned = numeric.map((each) => sides[Number(each)]);
+    const [header, rule, ...body] = [titles, aligned, ...rows].map((cells) => filled(row, cells.join(between)));
+    const [before, after] = sides_first ? [aligned.join(""), ""] : ["", rule];
+    return filled(frame, text(caption), before, header, after, body.join(""));
+  }
+  return { text, table, bold: (escaped) => filled(bold, escaped) };
+}
 
 /** A table that is whole on the page. Its CSV has every digit of each number. */
 function tableText(figure, format) {
@@ -60,9 +35,9 @@ function tableText(figure, format) {
       dataset.exact ? Number(dataset.exact.replace("inf", "Infinity")) : textContent;
     return csv(rows.map((row) => row.map(value)));
   }
-  const { text, table } = STYLES[format];
+  const { text, table } = styleOf(format);
   const caption = [...one(figure, "figcaption").childNodes].filter((node) => node.className !== "saves");
-  const sides = rows[0].map((cell) => (cell.matches(".number") ? "r" : "l")).join("");
+  const numeric = rows[0].map((cell) => cell.matches(".number"));
   const cells = rows.map((row) => row.map((cell) => text(cell.textContent)));
-  return table(text(caption.map((node) => node.textContent).join("")), sides, cells);
+  return table(caption.map((node) => node.textContent).join(""), numeric, cells);
 }

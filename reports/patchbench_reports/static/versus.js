@@ -1,31 +1,31 @@
-// The paired difference between any two combinations. It repeats Design.interval of patchbench.evaluation.
+// The paired difference between any two combinations. There are too many pairs for Python to work out beforehand,
+// so this repeats Design.differences of patchbench.evaluation.
 
-function quantile(freedoms, quantiles, freedom) {
-  const above = Math.max(
-    freedoms.findIndex((each) => each >= freedom),
-    1,
-  );
-  const share = Math.log(freedom / freedoms[above - 1]) / Math.log(freedoms[above] / freedoms[above - 1]);
-  return quantiles[above - 1] * (quantiles[above] / quantiles[above - 1]) ** share;
+/** Student's, from a table in even steps of 1 / freedom. */
+function quantile({ log_quantiles: table }, freedom) {
+  const place = (table.length - 1) / freedom;
+  const below = Math.min(Math.floor(place), table.length - 2);
+  return Math.exp(table[below] + (place - below) * (table[below + 1] - table[below]));
 }
 
-function difference(metric, a, b) {
+function difference(metric, levels, a, b) {
   const other = rowOf(metric.spreads, b);
   const gaps = rowOf(metric.spreads, a).map((each, at) => each - other[at]);
   const squares = (values) => values.reduce((sum, each) => sum + each * each, 0);
-  const testing = squares(gaps.slice(0, metric.width));
-  const training = metric.weight * Math.max(0, squares(gaps.slice(metric.width)) - metric.explained * testing);
+  const ends = [0, metric.width, metric.width + metric.splits];
+  const [testing, spread, churn] = ends.map((start, at) => squares(gaps.slice(start, ends[at + 1])));
+  const training = metric.weight * Math.max(0, spread - Math.max(metric.explained * testing, churn));
   const share = training / (testing + training) || 0;
   const freedom = 1 / ((1 - share) ** 2 / Math.max(metric.folds - 1, 1) + share ** 2 / Math.max(metric.splits - 1, 1));
-  const error = Number.isNaN(testing + training) ? Infinity : Math.sqrt(testing + training);
+  const seen = Number.isNaN(testing + training) ? Infinity : Math.sqrt(testing + training);
+  const error = seen < 1e-7 && a !== b ? metric.unseen_error : seen;
   const value = metric.values[a] - metric.values[b];
-  const halves = [metric.single, metric.picked].map(
-    (quantiles) => error * quantile(metric.freedom, quantiles, freedom),
-  );
+  const halves = levels.map((level) => error * quantile(level, freedom));
   const [clear, picked] = halves.map(
-    (half, at) => Math.abs(value) > half + 1e-9 && 2 ** (1 - metric.folds) < metric.levels[at],
+    (half, at) => Math.abs(value) > half + 1e-9 && 2 ** (1 - metric.folds) < levels[at].alpha,
   );
-  return { value, low: value - halves[0], high: value + halves[0], clear, picked };
+  const most = metric.fractions && error < Infinity ? 1 : Infinity;
+  return { value, low: Math.max(value - halves[0], -most), high: Math.min(value + halves[0], most), clear, picked };
 }
 
 function findingOn(metric, { value, low, high, clear, picked }) {
@@ -73,7 +73,7 @@ widgets.versus = (root, data, board) => {
       return select.selectedIndex;
     });
     const rows = board.metrics.map((metric, at) => {
-      const found = difference(data.metrics[at], a, b);
+      const found = difference(data.metrics[at], data.levels, a, b);
       if (metric === board.deciding()) one(root, ".finding").textContent = findingOn(metric, found);
       const ahead = found.value > 0 === metric.higher_is_better ? "A" : "B";
       const better = Number.isNaN(found.value)

@@ -1,10 +1,21 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
 
 import patchbench
-from patchbench.evaluation import FOLDS, Design, Prediction, Truth, measure, paired_interval, tied_with_best
+from patchbench.evaluation import (
+    FOLDS,
+    Design,
+    Prediction,
+    Truth,
+    measure,
+    paired_interval,
+    student,
+    tied_with_best,
+)
 
 
 @patchbench.metric(reads="outcome")
@@ -32,9 +43,16 @@ def ends(interval):
     return interval.low, interval.high
 
 
+def test_students_t_agrees_with_scipy():
+    freedom, t = np.geomspace(1, 5000, 100), np.r_[0, np.geomspace(1e-4, 30, 50)][:, None]
+    assert student.tail(t, freedom) == approx(2 * stats.t.sf(t, freedom), rel=1e-6, abs=0)
+    for alpha, within in ((0.05, 1e-6), (1e-4, 1e-5), (1e-10, 1e-4)):
+        assert student.quantile(alpha, freedom) == approx(stats.t.isf(alpha / 2, freedom), rel=within)
+
+
 def test_the_interval_of_a_mean_is_students():
     design, vector = estimate(SCORES)
-    assert ends(design.interval(vector)) == approx(STUDENT)
+    assert tuple(design.scores(vector)[1:]) == approx(STUDENT)
     assert design.p_values(estimate(SCORES - 1.7)[1]) == approx(
         stats.ttest_1samp(SCORES, 1.7).pvalue, rel=1e-5
     )
@@ -42,12 +60,12 @@ def test_the_interval_of_a_mean_is_students():
 
 def test_more_images_of_the_same_units_add_no_confidence():
     design, vector = estimate(SCORES.repeat(50), np.arange(30).repeat(50))
-    assert ends(design.interval(vector)) == approx(STUDENT)
+    assert tuple(design.scores(vector)[1:]) == approx(STUDENT)
 
 
 def test_testing_the_same_units_again_adds_no_confidence():
     design, vector = estimate(SCORES, repeats=10)
-    assert ends(design.interval(vector)) == approx(STUDENT)
+    assert tuple(design.scores(vector)[1:]) == approx(STUDENT)
 
 
 def test_spread_between_splits_is_corrected_as_by_nadeau_and_bengio():
@@ -59,15 +77,64 @@ def test_spread_between_splits_is_corrected_as_by_nadeau_and_bengio():
     assert paired_interval(values, overlap=0.5).high == approx(values.mean() + half)
 
 
+def test_mistakes_that_change_between_splits_are_not_put_down_to_training():
+    """Ten models of equal skill err on different units. Their mean is surer than any one of them."""
+    rng, trained = np.random.default_rng(0), [np.r_[:50, 50 * n : 50 * n + 50] for n in range(1, 11)]
+    design = Design.of([np.arange(FOLDS)] * 10, trained)
+    errors = rng.normal(size=(200, 10, FOLDS))
+    vectors = design.vectors(errors.mean(-1), (errors.mean(-1, keepdims=True) - errors) / (FOLDS - 1))
+    testing, training = (each.mean() for each in design.variances(vectors))
+    assert testing == approx(1 / errors[0].size, rel=0.05)
+    assert training < 0.45 * design.weight / FOLDS
+
+
 def test_a_perfect_score_is_not_certain():
     design, vector = estimate(np.ones(87))
     wilson = stats.binomtest(87, 87).proportion_ci(method="wilsoncc")
-    assert design.fraction_intervals(vector) == approx([1, wilson.low, 1], abs=0.006)
+    assert replace(design, fractions=True).scores(vector) == approx([1, wilson.low, 1], abs=0.006)
+
+
+def test_a_difference_that_no_sample_shows_is_not_certain():
+    design, vector = estimate(np.ones(100))
+    exact = stats.binomtest(0, 100, alternative="less").proportion_ci().high
+    assert replace(design, fractions=True).differences(vector - vector) == approx(
+        [0, -exact, exact], rel=0.05
+    )
+
+
+def test_a_difference_of_fractions_stays_within_one():
+    rng = np.random.default_rng(0)
+    orders = [rng.permutation(100) for _ in range(2)]
+    design = Design.of([each[:50] for each in orders], [each[50:] for each in orders])
+    gap = design.vectors(np.array([0.1, 0.5]), np.zeros((2, FOLDS)))
+    assert design.differences(gap)[2] > 2
+    assert replace(design, fractions=True).differences(gap) == approx([0.3, -1, 1])
+
+
+@pytest.mark.parametrize(("units", "paired"), [(100, False), (60, True)])
+def test_equal_error_rates_with_hardly_an_error_are_covered(units, paired):
+    rng, each, eer = np.random.default_rng(5), np.arange(units), [patchbench.load_plugin("metric", "eer")]
+    truth = (
+        Truth(np.eye(units, dtype=int), *[each] * 4)
+        if paired
+        else Truth(rng.permutation(each % 2), each, each)
+    )
+    design = replace(Design.of([each], [each]), fractions=True)
+
+    def vector(rate):
+        scores = 2 * stats.norm.isf(rate) * truth.labels + rng.normal(size=truth.labels.shape)
+        found = measure(truth, Prediction(scores), eer)
+        return design.vectors(np.array([found.values["eer"]]), found.deviations["eer"][None])
+
+    gaps = np.array([vector(0.01) - vector(0.003) for _ in range(200)])
+    value, low, high = design.differences(gaps).T
+    assert np.mean((low <= value.mean()) & (value.mean() <= high)) >= 0.93
+    assert (high - low).min() > 0.005
 
 
 def test_too_few_units_prove_nothing():
     design, vector = estimate(np.ones(4), np.zeros(4, int))
-    assert ends(design.interval(vector)) == (-np.inf, np.inf)
+    assert tuple(design.scores(vector)[1:]) == (-np.inf, np.inf)
     design, vector = estimate(np.ones(3))
     assert tied_with_best(design, np.array([vector, 0 * vector])).all()
 
@@ -88,9 +155,3 @@ def test_paired_values_agree_with_scipy_and_bad_ones_are_refused():
     for bad in (([1, 2], [1]), ([1, np.nan],), ([],)):
         with pytest.raises(patchbench.UsageError):
             paired_interval(*bad)
-
-
-def test_the_documented_formula_for_a_browser_is_within_a_percent():
-    freedom = np.geomspace(1, 100, 50)
-    t = 1.96 * np.exp(1.2104 / freedom + 0.7076 / freedom**2 + 0.095 / freedom**3 - 0.144 / freedom**4)
-    assert t == approx(stats.t.ppf(0.975, freedom), rel=0.01)

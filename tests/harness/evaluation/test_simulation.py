@@ -1,12 +1,17 @@
-"""The statistics against a known truth. Run as a script, it prints the table in docs/statistics.md.
+"""The statistics against a known truth. Run as a script with a range of seeds, it prints
+the table in docs/statistics.md.
 
 Fifty cells are equally good and one is better. A unit is hard or easy for every cell, and for each cell in
-its own way; its samples share both. Splits halve one pool of units, so they overlap. A cell's skill on a
+its own way; its samples share both. In every other experiment, half of a cell's own way is
+drawn again for each split, as when a model trained afresh makes other mistakes.
+
+Splits halve one pool of units, so they overlap. A cell's skill on a
 split depends on which units trained it, and on its seed. One split cannot see that, and speaks only of the
 models that it trained; so the split that is judged alone has no such luck in it.
 """
 
 import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -72,7 +77,10 @@ def simulate(shape, seed, cells=51):
     """One experiment: each cell's skill, values and deviations on each split, and who tested and trained."""
     rng, units = np.random.default_rng([2, seed]), UNITS[shape]
     common = draw_errors(shape, rng, units)
-    errors = [np.sqrt(0.6) * common + np.sqrt(0.4) * draw_errors(shape, rng, units) for _ in range(cells)]
+    fresh = 0.2 * (seed % 2)
+    errors = [
+        np.sqrt(0.6) * common + np.sqrt(0.4 - fresh) * draw_errors(shape, rng, units) for _ in range(cells)
+    ]
     influence, numbers = rng.normal(size=(cells, units)), rng.permutation(units)
     skills, found, tested, trained = [], [], [], []
     for split in range(SPLITS + 1):
@@ -85,7 +93,9 @@ def simulate(shape, seed, cells=51):
         part = test if shape == "classification" else np.ix_(test, test)
         found.append(
             [
-                measured(shape, truth, each[part], skill)
+                measured(
+                    shape, truth, each[part] + np.sqrt(fresh) * draw_errors(shape, rng, len(test)), skill
+                )
                 for each, skill in zip(errors, skills[-1], strict=True)
             ]
         )
@@ -110,13 +120,13 @@ def judge(shape, experiment, splits, curve, rng):
     used, noise = (slice(1), 0) if splits == 1 else (slice(1, splits + 1), TRAINING_NOISE)
     usual = skills[:, :1] + np.array([-noise, noise])
     true = np.polynomial.polynomial.polyval(usual, curve).mean(-1)
-    design, rows = Design.of(tested[used], trained[used]), []
+    design, rows = replace(Design.of(tested[used], trained[used]), fractions=True), []
     for sign, truth, value, deviation in zip(signs(shape), true, values, deviations, strict=True):
         vectors = design.vectors(value[:, used], deviation[:, used])
-        means, gaps = design.fraction_intervals(vectors), design.intervals(vectors[1:] - vectors[:-1])
+        means, gaps = design.scores(vectors), design.differences(vectors[1:] - vectors[:-1])
         equals, best = sign * vectors[:-1], (sign * vectors[:-1, 0]).argmax()
-        quote = quotable(design, vectors[:-1], sign, fractions=True)
         tied, with_better = tied_with_best(design, equals), tied_with_best(design, sign * vectors)
+        quote = quotable(design, vectors[:-1], tied, sign)
         shaken = erratic(value[:, used], deviation[:, used], trained[used], rng) if noise else value[:, used]
         shaken = design.vectors(shaken, deviation[:, used])[:-1]
         rows.append(
@@ -171,5 +181,5 @@ def print_table(shape, experiments, curve):
 if __name__ == "__main__":
     for shape in METRICS:
         print_table(
-            shape, [simulate(shape, seed) for seed in range(int(sys.argv[1]))], population(shape, 3000)
+            shape, [simulate(shape, seed) for seed in range(*map(int, sys.argv[1:]))], population(shape, 3000)
         )

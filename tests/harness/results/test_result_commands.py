@@ -1,4 +1,5 @@
 import csv
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,8 @@ from typer.testing import CliRunner
 
 import patchbench
 from patchbench.cli import results as commands
-from patchbench.results import import_scores, join, read_run, write_run
+from patchbench.exhibits import Panel, Panels
+from patchbench.results import Combination, Shown, import_scores, join, read_run, write_run
 
 app = typer.Typer()
 for command in (commands.report, commands.compare, commands.export, commands.import_scores):
@@ -39,6 +41,56 @@ def test_report_renders_again(stored):
         call("report", folder, "--metric", "rank1")
     with pytest.raises(patchbench.UsageError, match="exists"):
         call("report", folder, "--out", folder / "results.csv")
+
+
+def photographs_in(folder):
+    """The files that hold a sample's image, or the pixels that an exhibit brought."""
+
+    def shows(path):
+        if path.suffix != ".zip":
+            return b'href="data:image/' in path.read_bytes().partition(b'id="plotly"')[0]
+        with zipfile.ZipFile(path) as file:
+            return any(
+                name.startswith("images/") or b"\x07" * 81 in file.read(name) for name in file.namelist()
+            )
+
+    return {
+        path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file() and shows(path)
+    }
+
+
+@pytest.fixture
+def pictured(invent, tmp_path):
+    run = invent({"a": 2}, splits=1)
+    fragment = Shown(Combination("a"), Panels("Fragments", "", ((Panel(np.full((9, 9), 7, np.uint8)),),)))
+    write_run(invent({"a": 1}), tmp_path / "run")
+    write_run(replace(run, problems=(replace(run.problems[0], exhibits=(fragment,)),)), tmp_path / "run")
+    call("report", tmp_path / "run")
+    return tmp_path / "run"
+
+
+def test_a_folder_without_photographs_holds_none_and_loses_nothing(pictured):
+    call("export", pictured, "figures")
+    (pictured / "notes.txt").write_text("mine")
+    before, table = photographs_in(pictured), (pictured / "results.csv").read_bytes()
+    assert {"report.html", "scores.zip", "earlier/1/scores.zip"} < before
+    for _ in range(2):
+        assert "files of your own: notes.txt" in call("report", pictured, "--no-photographs").output
+        assert photographs_in(pictured) == set() and (pictured / "results.csv").read_bytes() == table
+        (kept,) = pictured.parent.glob("run-*")
+        assert photographs_in(kept) == before and read_run(kept).problems[0].exhibits
+    call("report", pictured)
+    assert "caution broken" not in (pictured / "report.html").read_text("utf-8")
+
+
+def test_every_other_way_out_can_leave_the_photographs_behind(pictured, tmp_path):
+    out, before = tmp_path / "out", photographs_in(pictured)
+    call("export", pictured, "--no-photographs", "--out", out)
+    assert "still holds" in call("report", pictured, "--no-photographs", "--out", out / "page.html").output
+    call("compare", pictured, pictured, "--no-photographs", "--out", out / "both")
+    (scores,) = out.glob("predictions*")
+    call("import-scores", pictured, scores, "--name", "x", "--no-photographs", "--out", out / "more")
+    assert photographs_in(out) == set() and photographs_in(pictured) == before
 
 
 @pytest.mark.parametrize(
@@ -138,6 +190,16 @@ def test_one_distance_for_each_image_serves_every_split(invent, tmp_path):
     np.testing.assert_allclose(board.values("auc")[board.index("theirs")], [1, 1, 1])
 
 
+def test_rows_of_several_methods_may_come_in_any_order(invent, tmp_path, monkeypatch):
+    monkeypatch.setattr("patchbench.results.score_table._CHUNK", 7)
+    lines = [f"{method},{line[:-1]}{sign}{line[-1]},inf" for line in PERFECT for method, sign in ("x-", "y+")]
+    (tmp_path / "theirs.csv").write_text(
+        "\n".join(["method,name,score,threshold", *lines[:9], ",,,", *lines[9:]])
+    )
+    ranking = import_scores(invent({"a": 1}), tmp_path / "theirs.csv").leaderboard().ranking()
+    assert (ranking["x"].score.value, ranking["y"].score.value) == (1, 0)
+
+
 def test_scores_for_some_splits_are_not_ranked(invent, tmp_path):
     (tmp_path / "theirs.csv").write_text("\n".join(["split,name,score", *(f"0,{line}" for line in PERFECT)]))
     standing = import_scores(invent({"a": 1}), tmp_path / "theirs.csv").leaderboard().ranking()["theirs"]
@@ -151,6 +213,7 @@ def test_scores_for_some_splits_are_not_ranked(invent, tmp_path):
         (["name,score", *PERFECT, *PERFECT], "several scores"),
         (["name,score", *PERFECT, "nobody.png,1"], "no image named nobody.png"),
         (["name,score", "000.png,nan"], "row 2: the score must be a finite number, but is 'nan'"),
+        (["name,score", "000.png,1", "", "001.png,2", "002.png,x"], "row 5: the score"),
         (["name,score", "000.png,0,5"], "row 2: 3 fields"),
         (["name,score,split", "000.png,1,3"], "split '3', but the run has: 0, 1, 2"),
         (["query,gallery,score", "000.png,001.png,1"], "scores pairs"),

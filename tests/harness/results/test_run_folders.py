@@ -1,3 +1,4 @@
+import csv
 import errno
 import io
 import json
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 import patchbench
@@ -26,8 +28,10 @@ from patchbench.results import (
     read_run,
     read_splits,
     results_csv,
+    styles,
     table,
     write_run,
+    writing,
 )
 from patchbench.results.scrubbing import scrub
 
@@ -156,6 +160,50 @@ def test_a_users_file_is_never_overwritten(invent, tmp_path, name):
     assert [each.name for each in tmp_path.iterdir()] == [name]
 
 
+def test_an_open_run_holds_no_file_and_follows_its_scores(invent, tmp_path):
+    """Windows cannot replace a file that is open."""
+    run = invent({"a": 1})
+    for later in (run, invent({"a": 2})):
+        write_run(run, tmp_path)
+        opened = read_run(tmp_path)
+        assert not [each for each in psutil.Process().open_files() if str(tmp_path) in each.path]
+        write_run(later, tmp_path)
+        for mine, stored in zip(run.problems, opened.problems, strict=True):
+            np.testing.assert_array_equal(
+                stored.cells[0].prediction().scores, mine.cells[0].prediction().scores
+            )
+
+
+def test_arrays_of_every_kind_come_back_from_their_stacks(invent, tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "_STACK_BYTES", 100)
+    arrays = [np.arange(6.0).reshape(2, 3).T * n for n in range(5)]
+    arrays += [np.zeros((0, 4)), np.array(3), np.array(["a", "bc"]), np.ones(2, ">i2"), np.ones(2, bool)]
+    run = invent({"a": 1})
+    prediction = replace(
+        run.problems[0].cells[0].prediction(), extras=dict(zip("abcdefghij", arrays, strict=True))
+    )
+    cell = replace(run.problems[0].cells[0], prediction=lambda: prediction)
+    write_run(with_first_problem(run, cells=(cell,)), tmp_path)
+    back = read_run(tmp_path).problems[0].cells[0].prediction().extras
+    for mine, stored in zip(arrays, back.values(), strict=True):
+        np.testing.assert_array_equal(stored, mine, strict=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_spreadsheet_finds_a_formula_whatever_it_splits_on(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(500):
+        text = "".join(rng.choice(list("=+-@a ,;\t\r\n'\""), rng.integers(1, 7)))
+        line = styles.csv_line(["x", text])
+        ((_, field),) = csv.reader(io.StringIO(line, newline=""))
+        assert styles.original_text(field) == text
+        for delimiter in ",;\t":
+            cells = [
+                cell for row in csv.reader(io.StringIO(line, newline=""), delimiter=delimiter) for cell in row
+            ]
+            assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
+
+
 def test_a_full_disk_changes_nothing(invent, tmp_path, monkeypatch):
     write_run(invent({"a": 1}), tmp_path, "one")
     before = contents(tmp_path)
@@ -163,7 +211,7 @@ def test_a_full_disk_changes_nothing(invent, tmp_path, monkeypatch):
     def full(*arguments):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(Path, "write_bytes", full)
+    monkeypatch.setattr(writing, "results_lines", full)
     with pytest.raises(patchbench.UsageError, match="No space left"):
         write_run(invent({"a": 2}), tmp_path, "two")
     assert contents(tmp_path) == before
@@ -201,9 +249,9 @@ def test_a_kill_at_any_rename_loses_nothing(invent, tmp_path, rename):
 def test_damaged_and_newer_folders_get_a_clear_error(invent, tmp_path):
     write_run(invent({"a": 1}), tmp_path)
     good = contents(tmp_path)
-    newer = json.dumps(json.loads(good["run.json"]) | {"format": 2}).encode()
+    newer = json.dumps(json.loads(good["run.json"]) | {"format": 3}).encode()
     for name, content, message in [
-        ("run.json", newer, "format 2"),
+        ("run.json", newer, "format 3"),
         ("run.json", b"{", "run.json is damaged"),
         ("scores.zip", good["scores.zip"][:-200], "scores.zip is damaged"),
         ("scores.zip", good["scores.zip"].replace(b"NUMPY", b"LUMPY"), "scores.zip is damaged"),
