@@ -7,6 +7,7 @@ from math import lcm
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, PositiveFloat, PositiveInt
 
 import patchbench
@@ -33,9 +34,9 @@ class Described(list[Pixels]):
         block = min(2, min(self[0].shape[:2]) // cell)
         for pose in (None, *poses):
             if (cell, pose) not in self._rows:
-                described = [_blocks(pose(each) if pose else each, cell, block).ravel() for each in self]
-                self._rows[cell, pose] = np.array(described, np.float32)
-        return np.vstack([self._rows[cell, pose] for pose in (None, *poses)])
+                copies = map(pose, self) if pose else self
+                self._rows[cell, pose] = np.array([hog(each, cell, block).ravel() for each in copies])
+        return np.vstack([self._rows[cell, pose] for pose in (None, *poses)]) if poses else self._rows[cell, None]
 
     def kernel(self, cell: int, poses: tuple[Pose, ...]) -> Floats:
         if (cell, poses) not in self._kernels:
@@ -88,18 +89,30 @@ class HogSvm:
         weights = self.weights.reshape(window[0] // cell - block + 1, window[1] // cell - block + 1, -1)
         scores = np.full(window_counts(scene.shape, window, step), self.bias)
         for row, column in product(*(range(min(period // step, count)) for count in scores.shape)):
-            blocks = _blocks(scene[row * step :, column * step :], cell, block)
-            terms = np.tensordot(weights, blocks.reshape(*blocks.shape[:2], -1), (2, 2))
+            terms = np.tensordot(weights, hog(scene[row * step :, column * step :], cell, block), (2, 2))
             part = scores[row :: period // step, column :: period // step]
             for i, j in np.ndindex(weights.shape[:2]):
                 part += terms[i, j, i :: period // cell, j :: period // cell][: len(part), : part.shape[1]]
         return scores
 
 
-def _blocks(image: Pixels, cell: int, block: int) -> Floats:
-    from skimage.feature import hog
+def hog(image: Pixels, cell: int, block: int) -> Floats:
+    """``(rows, columns, block × block × 9)``: the blocks of cells, each normalised by L2-Hys.
 
-    return np.asarray(hog(grey(image), 9, (cell, cell), (block, block), feature_vector=False))
+    scikit-image normalises blocks in a Python loop, which takes most of its time. So it is asked for one block of
+    all the cells, whose scale does not matter.
+    """
+    from skimage import feature
+
+    cells = len(image) // cell, image.shape[1] // cell
+    histograms = feature.hog(grey(image), 9, (cell, cell), cells, block_norm="L1").reshape(*cells, 9)
+    blocks = sliding_window_view(histograms, (block, block, 9))
+    return _unit(np.minimum(_unit(blocks.reshape(*blocks.shape[:2], -1)), 0.2))
+
+
+def _unit(blocks: Floats) -> Floats:
+    lengths = np.sqrt(np.einsum("ijk,ijk->ij", blocks, blocks))
+    return np.asarray(blocks / np.where(lengths, lengths, 1)[..., None])
 
 
 def _svm(kernel: Floats, labels: Ints, penalty: float) -> Any:

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import skimage.feature
 from scipy.ndimage import gaussian_filter
 
+from patchbench.matching import grey
 from patchbench_plugins.baselines.colour_histogram import ColourHistogram
 from patchbench_plugins.baselines.direct import Direct
-from patchbench_plugins.baselines.hog_svm import HogSvm
+from patchbench_plugins.baselines.hog_svm import HogSvm, hog
 
 
 def scores(baseline, queries, gallery):
@@ -60,3 +62,11 @@ def test_hog_svm_tells_stripes_apart(groups):
     baseline.fit(images[:20], labels[:20], groups)
     found = baseline.scores(images[20:])
     assert found[1::2].min() > found[::2].max()
+
+
+@pytest.mark.parametrize(("shape", "cell", "block"), [((40, 50), 4, 2), ((35, 27, 3), 8, 2), ((9, 30), 5, 1)])
+def test_hog_is_scikit_images(shape, cell, block):
+    image = np.random.default_rng(3).integers(0, 4, shape).astype(np.uint8) * 70  # Many gradients lie on an axis.
+    image[:17, :17] = 9
+    expected = skimage.feature.hog(grey(image), 9, (cell, cell), (block, block), feature_vector=False)
+    np.testing.assert_allclose(hog(image, cell, block), expected.reshape(*expected.shape[:2], -1), atol=1e-5)
