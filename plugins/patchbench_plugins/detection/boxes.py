@@ -1,10 +1,11 @@
 """Scored boxes, and the suppression of those that overlap. A box is ``(top, left, height, width)``."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from patchbench.arrays import Floats
+from patchbench.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,6 +13,18 @@ class Detections:
     boxes: Floats
     """``(n, 4)``, in the scene's own pixels."""
     scores: Floats
+
+    @cached_property
+    def _edges(self) -> Floats:
+        return np.vstack([self.boxes.T[:2], self.boxes.T[:2] + self.boxes.T[2:]]).copy()
+
+    def touching(self, box: Floats) -> Ints:
+        """Which have any area in common with `box`. In a large scene they are few, and worth finding first."""
+        (tops, lefts, bottoms, rights), (top, left, height, width) = self._edges, box
+        return np.flatnonzero((tops < top + height) & (bottoms > top) & (lefts < left + width) & (rights > left))
+
+    def take(self, rows: Ints | Bools) -> "Detections":
+        return Detections(self.boxes[rows], self.scores[rows])
 
 
 def intersections(boxes: Floats, box: Floats) -> Floats:
@@ -35,14 +48,14 @@ def suppress(found: Detections, overlap: float, most: int) -> Detections:
     A box goes if it shares more than `overlap` of the smaller one's area with a better box. Intersection over union
     would keep a small window on the wheel of a large car.
     """
-    boxes, scores, kept = found.boxes, found.scores, list[int]()
-    left = np.arange(len(scores))
-    while len(left) and len(kept) < most:
-        kept.append(best := left[scores[left].argmax()])
-        others = boxes[left]
-        smaller = np.minimum(others[:, 2] * others[:, 3], boxes[best, 2] * boxes[best, 3])
-        left = left[(intersections(others, boxes[best]) <= overlap * smaller) & (left != best)]
-    return Detections(boxes[kept], scores[kept])
+    waiting, kept = found.scores.astype(np.result_type(found.scores, np.float32)), list[int]()
+    while len(kept) < min(most, len(waiting)) and waiting[best := int(waiting.argmax())] > -np.inf:
+        kept.append(best)
+        box = found.boxes[best]
+        others = found.boxes[near := found.touching(box)]
+        smaller = np.minimum(others[:, 2] * others[:, 3], box[2] * box[3])
+        waiting[best] = waiting[near[intersections(others, box) > overlap * smaller]] = -np.inf
+    return found.take(np.array(kept, np.intp))
 
 
 def centred(kept: Detections, every: Detections, softness: float) -> Detections:
@@ -55,8 +68,7 @@ def centred(kept: Detections, every: Detections, softness: float) -> Detections:
         return kept
     boxes = []
     for box, score in zip(kept.boxes, kept.scores, strict=True):
-        near = (overlaps(every.boxes, box) > 0.5) & (every.scores <= score)
-        boxes.append(
-            np.average(every.boxes[near], axis=0, weights=np.exp((every.scores[near] - score) / spread))
-        )
+        near = every.take(every.touching(box))
+        near = near.take((overlaps(near.boxes, box) > 0.5) & (near.scores <= score))
+        boxes.append(np.average(near.boxes, axis=0, weights=np.exp((near.scores - score) / spread)))
     return Detections(np.array(boxes), kept.scores)

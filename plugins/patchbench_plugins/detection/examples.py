@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from patchbench.arrays import Bools, Floats, Ints, Pixels
+from patchbench.arrays import Floats, Ints, Pixels
 from patchbench.errors import DataError
 from patchbench_plugins.detection.boxes import Detections, overlaps, suppress
 from patchbench_plugins.detection.pyramid import cut_out, resized
@@ -23,11 +23,13 @@ class Scene:
     """``(n, 4)``."""
     group: int
 
-    def is_clear(self, boxes: Floats) -> Bools:
-        clear = np.ones(len(boxes), bool)
+    def clear(self, windows: Detections) -> Detections:
+        """Those that hold no object."""
+        clear = np.ones(len(windows.boxes), bool)
         for each in self.objects:
-            clear &= overlaps(boxes, each) < APART
-        return clear
+            near = windows.touching(each)
+            clear[near[overlaps(windows.boxes[near], each) >= APART]] = False
+        return windows.take(clear)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ def _beside(scene: Scene, window: tuple[int, int], rng: np.random.Generator) -> 
     fits = (shape / window).min()
     sizes = min(fits, 1) * np.maximum(fits, 1) ** rng.random((_TRIES, 1)) ** 2 * window
     boxes = np.hstack([rng.random((_TRIES, 2)) * (shape - sizes), sizes])
-    return np.asarray(boxes[scene.is_clear(boxes)])
+    return scene.clear(Detections(boxes, np.zeros(_TRIES))).boxes
 
 
 def compose_scenes(examples: Examples, count: int, rng: np.random.Generator) -> list[Scene]:
@@ -110,11 +112,7 @@ def hard_negatives(
     """The `count` best-scored windows that hold no object, and the group of each."""
     found = []
     for scene in scenes:
-        every = windows(scene.pixels)
-        clear = scene.is_clear(every.boxes)
-        false = suppress(
-            Detections(every.boxes[clear], every.scores[clear]), 0.6, 3 * -(-count // len(scenes))
-        )
+        false = suppress(scene.clear(windows(scene.pixels)), 0.6, 3 * -(-count // len(scenes)))
         found += [(score, scene, box) for score, box in zip(false.scores, false.boxes, strict=True)]
     worst = sorted(found, key=lambda each: -each[0])[:count]
     crops = [cut_out(scene.pixels, box, window) for _, scene, box in worst]

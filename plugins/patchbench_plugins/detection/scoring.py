@@ -13,9 +13,12 @@ import numpy as np
 import patchbench
 from patchbench.arrays import Bools, Floats, Ints
 from patchbench.evaluation import IGNORED, Prediction, Truth
+from patchbench_plugins.grid import blocks
 
 Anchor: TypeAlias = Literal["centre", "corner"]
 TOLERANCE = 0.25
+_PAIRS = 2**16
+"""Of a box and an object, that are compared at once."""
 
 
 def padded(rows: Sequence[Floats], *shape: int) -> Floats:
@@ -32,18 +35,25 @@ def claimed(boxes: Floats, objects: Floats, anchor: Anchor = "centre") -> Ints:
     A box finds an object if its position and width lie in the ellipsoid about the object's whose axes are a quarter
     of the object's size. Each object is found once: by the best box, which takes the nearest that is left.
     """
-    found, true = boxes[:, :, None].astype(float), objects[:, None].astype(float)
-    errors = found - true
-    shifts = errors[..., :2] + (errors[..., 2:] / 2 if anchor == "centre" else 0)
-    real, axes = (found[..., 3] > 0) & (true[..., 3] > 0), TOLERANCE * np.maximum(true[..., 2:], 1e-9)
-    distances = np.square(shifts / axes).sum(axis=-1) + np.square(errors[..., 3] / axes[..., 1])
-    distances[~real | (distances > 1 + 1e-9)] = np.inf
-    claims = np.full(boxes.shape[:2], -1)
-    for rank in np.flatnonzero(np.isfinite(distances).any(axis=(0, 2))):
-        scenes = np.flatnonzero(np.isfinite(distances[:, rank]).any(axis=1))
-        claims[scenes, rank] = distances[scenes, rank].argmin(axis=1)
-        distances[scenes, :, claims[scenes, rank]] = np.inf
+    claims, real = np.full(boxes.shape[:2], -1), np.argwhere(objects[..., 3] > 0)
+    close = []
+    for part in blocks(len(real), _PAIRS // boxes.shape[1] + 1):
+        scenes, numbers = real[part].T
+        distances = _distances(boxes[scenes], objects[scenes, numbers, None], anchor)
+        rows, ranks = np.nonzero((distances <= 1 + 1e-9) & (boxes[scenes, :, 3] > 0))
+        close += zip(*(each.tolist() for each in (ranks, distances[rows, ranks], scenes[rows], numbers[rows])), strict=True)
+    taken = np.zeros(objects.shape[:2], bool)
+    for rank, _, scene, number in sorted(close):
+        if claims[scene, rank] < 0 and not taken[scene, number]:
+            claims[scene, rank], taken[scene, number] = number, True
     return claims
+
+
+def _distances(found: Floats, true: Floats, anchor: Anchor) -> Floats:
+    """Squared, in units of the ellipsoid's axes."""
+    errors, axes = found.astype(float) - true, TOLERANCE * np.maximum(true[..., 2:].astype(float), 1e-9)
+    shifts = errors[..., :2] + (errors[..., 2:] / 2 if anchor == "centre" else 0)
+    return np.asarray(np.square(shifts / axes).sum(axis=-1) + np.square(errors[..., 3] / axes[..., 1]))
 
 
 @dataclass(frozen=True, eq=False)

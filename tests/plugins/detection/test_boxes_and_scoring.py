@@ -159,4 +159,4 @@ def test_mosaics_know_their_objects_and_hard_negatives_avoid_them():
     )
     assert len(mined) == len(groups) == 6
     assert all(crop.any() for crop in mined)
-    assert not any(scene.is_clear(scene.objects + 1).any() for scene in scenes)
+    assert not any(len(scene.clear(Detections(scene.objects + 1, np.zeros(3))).boxes) for scene in scenes)
