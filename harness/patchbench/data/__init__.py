@@ -7,7 +7,7 @@ from patchbench.data.options import OPTIONS
 from patchbench.data.pairs import Pairing, pair_labels, pairing
 from patchbench.data.reading import read_images, working_size
 from patchbench.data.sources import read_file
-from patchbench.data.splits import classes, sides, split_class, split_identities, units
+from patchbench.data.splits import classes, given_training, sides, split_class, split_identities, units
 from patchbench.data.wording import counted, some
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Split",
     "classes",
     "counted",
+    "given_training",
     "open_dataset",
     "pair_labels",
     "pairing",

@@ -53,7 +53,7 @@ def split_class(
     if not positive.any():
         raise unknown_name("class", label, dataset.labels[0])
     pool = positive | negative
-    train = drawn = _given(dataset, pool)
+    train = drawn = given_training(dataset, pool)
     if train is None or drawn is None:
         strata = np.where(pool, dataset.labels[1], -1)
         sizes = np.bincount(strata[pool])
@@ -87,7 +87,7 @@ def split_identities(dataset: Dataset, rng: np.random.Generator, train: int | fl
     identities = codes(None if each.distractor else each.identity for each in dataset.samples)
     known, unit = identities >= 0, units(dataset)
     distractors = np.array([each.distractor for each in dataset.samples])
-    training = _given(dataset, known)
+    training = given_training(dataset, known)
     if training is None:
         first = np.flatnonzero(known)[np.unique(identities[known], return_index=True)[1]]
         matched = _matched(dataset, identities, known)
@@ -109,7 +109,7 @@ def split_identities(dataset: Dataset, rng: np.random.Generator, train: int | fl
     return Split(np.flatnonzero(training), np.flatnonzero(test))
 
 
-def _given(dataset: Dataset, pool: Bools) -> Bools | None:
+def given_training(dataset: Dataset, pool: Bools) -> Bools | None:
     """The training samples of `pool`, if the data puts it on both sides of a split."""
     given = [each.split for each, used in zip(dataset.samples, pool, strict=True) if used]
     if "train" not in given or set(given) <= {"train", None}:

@@ -36,7 +36,11 @@ class Described(list[Pixels]):
             if (cell, pose) not in self._rows:
                 copies = map(pose, self) if pose else self
                 self._rows[cell, pose] = np.array([hog(each, cell, block).ravel() for each in copies])
-        return np.vstack([self._rows[cell, pose] for pose in (None, *poses)]) if poses else self._rows[cell, None]
+        return (
+            np.vstack([self._rows[cell, pose] for pose in (None, *poses)])
+            if poses
+            else self._rows[cell, None]
+        )
 
     def kernel(self, cell: int, poses: tuple[Pose, ...]) -> Floats:
         if (cell, poses) not in self._kernels:

@@ -21,7 +21,9 @@ class Detections:
     def touching(self, box: Floats) -> Ints:
         """Which have any area in common with `box`. In a large scene they are few, and worth finding first."""
         (tops, lefts, bottoms, rights), (top, left, height, width) = self._edges, box
-        return np.flatnonzero((tops < top + height) & (bottoms > top) & (lefts < left + width) & (rights > left))
+        return np.flatnonzero(
+            (tops < top + height) & (bottoms > top) & (lefts < left + width) & (rights > left)
+        )
 
     def take(self, rows: Ints | Bools) -> "Detections":
         return Detections(self.boxes[rows], self.scores[rows])

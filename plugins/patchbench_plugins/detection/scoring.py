@@ -41,7 +41,10 @@ def claimed(boxes: Floats, objects: Floats, anchor: Anchor = "centre") -> Ints:
         scenes, numbers = real[part].T
         distances = _distances(boxes[scenes], objects[scenes, numbers, None], anchor)
         rows, ranks = np.nonzero((distances <= 1 + 1e-9) & (boxes[scenes, :, 3] > 0))
-        close += zip(*(each.tolist() for each in (ranks, distances[rows, ranks], scenes[rows], numbers[rows])), strict=True)
+        close += zip(
+            *(each.tolist() for each in (ranks, distances[rows, ranks], scenes[rows], numbers[rows])),
+            strict=True,
+        )
     taken = np.zeros(objects.shape[:2], bool)
     for rank, _, scene, number in sorted(close):
         if claims[scene, rank] < 0 and not taken[scene, number]:

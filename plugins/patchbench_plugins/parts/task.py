@@ -12,10 +12,10 @@ import patchbench
 from patchbench import Choice, Skip, UsageError
 from patchbench.arrays import Floats, Ints
 from patchbench.contracts import Pipeline, Setup
-from patchbench.data import Dataset, Split, units, working_size
+from patchbench.data import Dataset, Split, given_training, units, working_size
 from patchbench.evaluation import IGNORED, Truth
 from patchbench.stages import ImageStages, PictureStages, generator, inline, later, stage
-from patchbench_plugins.grid import Side
+from patchbench_plugins.grid import Side, blocks
 from patchbench_plugins.parts import steps
 from patchbench_plugins.parts.contract import PartTraining
 
@@ -53,11 +53,12 @@ class PartDetection:
 
     def split(self, dataset: Dataset, problem: str, rng: np.random.Generator) -> Split:
         """Only images with landmarks take part. A split that the data gives is used whole."""
-        marked = [each for each in enumerate(dataset.samples) if each[1].landmarks]
-        pool = np.array([index for index, each in marked if problem in ("all", each.label)])
-        given = [dataset.samples[index].split for index in pool]
-        if "train" in given and not set(given) <= {"train", None}:
-            drawn = trains = np.array([each in ("train", None) for each in given])
+        marked = np.array(
+            [bool(each.landmarks) and problem in ("all", each.label) for each in dataset.samples]
+        )
+        pool = np.flatnonzero(marked)
+        if (given := given_training(dataset, marked)) is not None:
+            drawn = trains = given[pool]
         else:
             unit = units(dataset)
             turn = rng.permutation(unit.max() + 1)[unit[pool]]
@@ -115,8 +116,8 @@ class PartPlan:
             steps.learn_parts, share=1, model=setup.model, training=training, seed=self.seed, **shared
         )
         test = self.split.test
-        blocks = [later(pictures.take(test[n : n + _TEST_BLOCK])) for n in range(0, len(test), _TEST_BLOCK)]
-        answer = stage(steps.locate_parts, model=model, blocks=blocks, anchors=self.anchors, **shared)
+        tests = [later(pictures.take(test[part])) for part in blocks(len(test), _TEST_BLOCK)]
+        answer = stage(steps.locate_parts, model=model, blocks=tests, anchors=self.anchors, **shared)
         return Pipeline(
             answer, {stage(steps.show_parts, blame=setup.model, model=model): ("similarity", "model")}
         )
