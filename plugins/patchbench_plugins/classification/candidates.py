@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from patchbench.arrays import Ints
+from patchbench.matching import Picture
 
 
 def draw_candidates(
@@ -34,3 +35,12 @@ def draw_candidates(
     shape = np.searchsorted(firsts, box, side="right") - 1
     row, column = np.divmod(box - firsts[shape], columns[shape])
     return np.column_stack([chosen[source], row * step, column * step, shapes[shape]])
+
+
+def with_sources(boxes: Ints, pictures: Sequence[Picture]) -> tuple[list[Picture], Ints]:
+    """Only the pictures that `boxes` are cut from, and the boxes with their sources numbered among those.
+
+    A model keeps whole sources rather than cut fragments, because those of one source are matched together.
+    """
+    kept, renumbered = np.unique(boxes[:, 0], return_inverse=True)
+    return [pictures[source] for source in kept.tolist()], np.column_stack([renumbered, boxes[:, 1:]])

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from patchbench.arrays import Bools, Floats, Ints
+from patchbench_plugins.grid import common_area
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +30,9 @@ class Detections:
         return Detections(self.boxes[rows], self.scores[rows])
 
 
-def intersections(boxes: Floats, box: Floats) -> Floats:
-    """The area that each of `boxes` has in common with `box`."""
-    height, width = (
-        np.minimum(boxes[:, k] + boxes[:, k + 2], box[k] + box[k + 2]) - np.maximum(boxes[:, k], box[k])
-        for k in (0, 1)
-    )
-    return np.asarray(np.maximum(height, 0) * np.maximum(width, 0))
-
-
 def overlaps(boxes: Floats, box: Floats) -> Floats:
     """Intersection over union."""
-    common = intersections(boxes, box)
+    common = common_area(boxes, box)
     return np.asarray(common / (boxes[:, 2] * boxes[:, 3] + box[2] * box[3] - common))
 
 
@@ -56,7 +48,7 @@ def suppress(found: Detections, overlap: float, most: int) -> Detections:
         box = found.boxes[best]
         others = found.boxes[near := found.touching(box)]
         smaller = np.minimum(others[:, 2] * others[:, 3], box[2] * box[3])
-        waiting[best] = waiting[near[intersections(others, box) > overlap * smaller]] = -np.inf
+        waiting[best] = waiting[near[common_area(others, box) > overlap * smaller]] = -np.inf
     return found.take(np.array(kept, np.intp))
 
 

@@ -36,7 +36,7 @@ def claimed(boxes: Floats, objects: Floats, anchor: Anchor = "centre") -> Ints:
     of the object's size. Each object is found once: by the best box, which takes the nearest that is left.
     """
     claims, real = np.full(boxes.shape[:2], -1), np.argwhere(objects[..., 3] > 0)
-    close = []
+    close: list[tuple[int, float, int, int]] = []
     for part in blocks(len(real), _PAIRS // boxes.shape[1] + 1):
         scenes, numbers = real[part].T
         distances = _distances(boxes[scenes], objects[scenes, numbers, None], anchor)

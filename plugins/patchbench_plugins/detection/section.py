@@ -12,6 +12,7 @@ from patchbench.evaluation import IGNORED, Prediction, Truth
 from patchbench.exhibits import Curves, Mark, Panel, Panels, Series, Table
 from patchbench.sections import Block, Menu
 from patchbench_plugins.detection.scoring import Tally, claimed
+from patchbench_plugins.grid import blocks
 
 if TYPE_CHECKING:
     from patchbench.results import Leaderboard
@@ -65,9 +66,7 @@ def _scenes(truth: Truth, prediction: Prediction) -> Iterator[Block]:
     for title, panels in (("Scenes with a mistake", wrong), ("Scenes without a mistake", right)):
         if shown := panels[:_SCENES]:
             caption = f"{len(shown)} of {len(panels)}, at the threshold where recall equals precision."
-            yield Panels(
-                title, caption, tuple(tuple(shown[k : k + _ROW]) for k in range(0, len(shown), _ROW))
-            )
+            yield Panels(title, caption, tuple(tuple(shown[row]) for row in blocks(len(shown), _ROW)))
 
 
 def _mark(shape: Literal["box", "region"], box: Floats, value: float | None, label: str) -> Mark:

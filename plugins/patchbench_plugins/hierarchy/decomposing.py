@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product, takewhile
 from math import lcm
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from patchbench.arrays import Bools, Floats, Ints
 from patchbench.matching import Matcher, Picture
@@ -15,18 +17,26 @@ from patchbench_plugins.hierarchy.responses import Placement
 from patchbench_plugins.hierarchy.tree import Node
 from patchbench_plugins.selectors.max_min import max_min
 
+_STEP, _STEPS = 4, 16
+"""The grid of sub-fragments, in pixels, and the most steps along a parent. Boxes grow as the fourth power of those."""
 
-@dataclass(frozen=True)
+
+@dataclass
 class Search:
-    """How sub-fragments are sought. `patchbench_plugins.hierarchy.models.Hierarchy` describes the fields."""
+    """How sub-fragments are sought."""
 
-    widening: float
-    stop: float
-    most: int
-    tolerance: float
-    smallest: int
-    candidates: int
-    sources: int
+    widening: NonNegativeFloat = 0.2
+    """The share by which a node's positive examples are widened."""
+    stop: NonNegativeFloat = 0.08
+    """They are taken by max-min until one adds fewer bits, or there are `most`."""
+    most: Annotated[int, Field(ge=2, le=64)] = 16
+    tolerance: Annotated[float, Field(ge=0, le=2)] = 0.5
+    """How far one may move at first, in all, as a share of its parent's size."""
+    smallest: PositiveInt = 8
+    """The least side, in pixels."""
+    candidates: PositiveInt = 4000
+    sources: PositiveInt = 24
+    """The positive examples that the candidates are cut from."""
 
 
 def examples(responses: Floats, labels: Ints, widening: float) -> Bools:
@@ -78,7 +88,8 @@ class Decomposition:
             found.positions[used],
         )
         self.reach = _reach(parent, search.tolerance)
-        boxes = sub_boxes(parent.size, lcm(4, matcher.stride), search.smallest)
+        step = lcm(_STEP, matcher.stride)
+        boxes = sub_boxes(parent.size, step * -(-max(parent.size) // (step * _STEPS)), search.smallest)
         boxes = boxes[_within(boxes, np.array(parent.place), pictures[0].shape)]
         sources = rng.permutation(np.flatnonzero((self.labels == 1) & cut[used]))[: search.sources]
         source, box = np.nonzero(_within(boxes, self.positions[sources, None], pictures[0].shape))
@@ -95,8 +106,9 @@ class Decomposition:
             return self.parent
         kept = rows[self.used]
         scores, labels, sources = self.scores[:, kept], self.labels[kept], (kept.cumsum() - 1)[self.sources]
-        thresholds, _ = best_thresholds(scores, labels, sources)
-        picks = max_min(CountedInformation.of(self.boxes, scores, thresholds, labels, sources))
+        picks = max_min(
+            CountedInformation.at_best_thresholds(np.column_stack([sources, self.boxes]), scores, labels)
+        )
         enough = islice(takewhile(lambda pick: pick[1] >= self.search.stop, picks), self.search.most)
         return _adopting(self.parent, [self._child(index) for index, _ in enough], rng)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
 import patchbench
 from patchbench.arrays import Floats, Ints
@@ -15,14 +15,13 @@ from patchbench.matching import Matcher, Picture
 from patchbench_plugins.classification.counts import best_thresholds, log_likelihood_ratios
 from patchbench_plugins.classification.holistic import Holistic
 from patchbench_plugins.classification.scanning import window_counts
+from patchbench_plugins.grid import blocks
 from patchbench_plugins.hierarchy.decomposing import Search, divide
 from patchbench_plugins.hierarchy.learning import Learner, held_out, pruned
 from patchbench_plugins.hierarchy.responses import Responses
 from patchbench_plugins.hierarchy.showing import show_trees
 from patchbench_plugins.hierarchy.tree import Node
 
-Depth = Annotated[int, Field(ge=0, le=8)]
-Share = Annotated[float, Field(ge=0, le=1)]
 TASKS = ("fragment-classification", "fragment-information", "detection")
 _BLOCK = 128
 
@@ -77,40 +76,21 @@ class Trees(Holistic):
 
 @patchbench.model(tasks=TASKS)
 @dataclass
-class Hierarchy(Trees):
+class Hierarchy(Search, Trees):
     """Each fragment is detected through informative sub-fragments, and they through theirs (§2.1).
 
     Trees have at most `depth` levels below the root. `rois` says whether each node's region of interest is learned,
     or one is fixed for each level, or none is changed from `tolerance` times the size of the parent.
-
-    A node's positive examples are widened by the share `widening`. Up to `candidates` sub-fragments, with no side
-    under `smallest` pixels, are cut from `sources` of them. They are taken by max-min until one adds less than `stop`
-    bits, or there are `most`. The share `judges` of the training images decides whether they are kept.
+    The share `judges` of the training images decides whether a node's sub-fragments are kept.
     """
 
-    depth: Depth = 4
+    depth: Annotated[int, Field(ge=0, le=8)] = 4
     rois: Literal["learned", "fixed", "none"] = "learned"
-    widening: NonNegativeFloat = 0.2
-    stop: NonNegativeFloat = 0.08
-    most: Annotated[int, Field(ge=2, le=64)] = 16
-    tolerance: Annotated[float, Field(ge=0, le=2)] = 0.5
-    smallest: PositiveInt = 8
-    candidates: PositiveInt = 4000
-    sources: PositiveInt = 24
     judges: Annotated[float, Field(ge=0, le=0.5)] = 1 / 3
 
     def grow(self, root: Node, learner: Learner, training: Training, rng: np.random.Generator) -> Node:
-        search = Search(
-            self.widening,
-            self.stop,
-            self.most,
-            self.tolerance,
-            self.smallest,
-            self.candidates,
-            self.sources,
-        )
         judges = held_out(training.labels, training.groups, self.judges, rng)
-        tree = learner.alternate(learner.grow(root, self.depth, search, judges, rng))
+        tree = learner.alternate(learner.grow(root, self.depth, self, judges, rng))
         if not tree.children or self.rois == "none":
             return tree
         return pruned(learner.alternate(learner.fit_regions(pruned(tree), shared=self.rois == "fixed")))
@@ -151,7 +131,7 @@ def atomic_roots(model: Holistic) -> list[Node]:
 
 def best_responses(trees: Sequence[Node], pictures: Sequence[Picture], matcher: Matcher) -> Floats:
     """``(pictures, trees)``. Only atomic fragments are matched, in a block of pictures at a time."""
-    blocks = [pictures[first : first + _BLOCK] for first in range(0, len(pictures), _BLOCK)]
+    parts = [pictures[part] for part in blocks(len(pictures), _BLOCK)]
     return np.vstack(
-        [np.column_stack([Responses(block, matcher).best(tree) for tree in trees]) for block in blocks]
+        [np.column_stack([Responses(each, matcher).best(tree) for tree in trees]) for each in parts]
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from patchbench.arrays import Floats, Pixels
 from patchbench.exhibits import Exhibit, Heatmap, Mark, Panel, Panels, Table
+from patchbench_plugins.grid import blocks
 from patchbench_plugins.hierarchy.learning import Learner, with_reach
 from patchbench_plugins.hierarchy.tree import Node
 
@@ -50,7 +51,7 @@ def show_trees(trees: Sequence[Node], bits: Floats, learner: Learner) -> list[Ex
         Panels(
             "Atomic fragments",
             "As Fig. 5. The fragments that were not decomposed further.",
-            tuple(tuple(atoms[first : first + _ROW]) for first in range(0, len(atoms), _ROW)),
+            tuple(tuple(atoms[row]) for row in blocks(len(atoms), _ROW)),
         ),
         _region_sizes(*next(iter(grown.items())), learner),
         table,
@@ -97,9 +98,7 @@ def _family(number: int, tree: Node) -> tuple[Panel, ...]:
 
 def _region_sizes(number: int, tree: Node, learner: Learner) -> Heatmap:
     child, bits = int(np.argmax(tree.weights)), []
-    for down, across in product(
-        _REGION_SIZES[::-1], repeat=2
-    ):  # The largest first, so that it is matched once.
+    for down, across in product(_REGION_SIZES[::-1], repeat=2):  # The largest first: it is matched once.
         reach = round(down * tree.size[0] / 2), round(across * tree.size[1] / 2)
         bits.append(learner.bits(with_reach(tree, [(child,)], reach)))
     gains = np.reshape(bits[::-1], (len(_REGION_SIZES), -1)) - bits[-1]

@@ -11,6 +11,7 @@ import patchbench
 from patchbench.arrays import Floats
 from patchbench.exhibits import Exhibit
 from patchbench.matching import Matcher, Picture
+from patchbench_plugins.classification.candidates import with_sources
 from patchbench_plugins.parts.contract import PartTraining
 from patchbench_plugins.semantic.equivalence import Members, Retrieval
 from patchbench_plugins.semantic.showing import show_equivalences
@@ -29,20 +30,19 @@ class Semantic(Retrieval):
         sources = np.r_[own, rng.permutation(others)[: max(self.sources - len(own), 0)]]
         seen = members.sight(members.grid(sources, training.roots[0, 3:]))
         found = [self.learn(root, seen, members) for root in training.roots]
-        self.pictures, self.radius = training.pictures, training.radius
-        self.contexts = [each.context for each in found]
+        self.contexts, self.radius = [each.context for each in found], training.radius
+        boxes = [each.boxes for each in self.contexts]
+        distinct, rows = np.unique(np.concatenate(boxes), axis=0, return_inverse=True)
+        self.pictures, self.boxes = with_sources(distinct, training.pictures)
+        self.rows = np.split(rows, np.cumsum([len(each) for each in boxes])[:-1])
         first = {name: found[training.names.index(name)] for name in training.names}
         self.shown = show_equivalences(first, members)
 
     def locate(self, pictures: Sequence[Picture], matcher: Matcher) -> Floats:
-        boxes, rows = np.unique(
-            np.concatenate([each.boxes for each in self.contexts]), axis=0, return_inverse=True
-        )
-        matches = matcher.best_matches(self.pictures, boxes, pictures, self.radius)
-        own_rows = np.split(rows, np.cumsum([len(each.boxes) for each in self.contexts])[:-1])
+        matches = matcher.best_matches(self.pictures, self.boxes, pictures, self.radius)
         places = [
             context.place(matches.scores[own], matches.positions[own])[0]
-            for context, own in zip(self.contexts, own_rows, strict=True)
+            for context, own in zip(self.contexts, self.rows, strict=True)
         ]
         return np.stack(places, axis=1)
 

@@ -7,6 +7,7 @@ import numpy as np
 import patchbench
 from patchbench.arrays import Floats, Ints, Pixels
 from patchbench.matching import Matcher, Picture
+from patchbench_plugins.classification.candidates import with_sources
 from patchbench_plugins.parts.contract import PartTraining
 
 
@@ -15,13 +16,11 @@ class Visual:
     """A part is the best match of its root."""
 
     def fit(self, training: PartTraining, matcher: Matcher, rng: np.random.Generator) -> None:
-        self.training = training
+        self.sources, self.roots = with_sources(training.roots, training.pictures)
+        self.radius = training.radius
 
     def locate(self, pictures: Sequence[Picture], matcher: Matcher) -> Floats:
-        known = self.training
-        return matcher.best_matches(known.pictures, known.roots, pictures, known.radius).positions.swapaxes(
-            0, 1
-        )
+        return matcher.best_matches(self.sources, self.roots, pictures, self.radius).positions.swapaxes(0, 1)
 
 
 @patchbench.baseline(tasks="part-detection")

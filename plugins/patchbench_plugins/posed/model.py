@@ -12,6 +12,7 @@ from patchbench.arrays import Floats, Ints
 from patchbench.contracts import Evidence, Information, Training
 from patchbench.exhibits import Exhibit, Mark, Panel, Panels
 from patchbench.matching import Matcher, Picture
+from patchbench_plugins.classification.candidates import with_sources
 from patchbench_plugins.classification.counts import (
     best_thresholds,
     log_likelihood_ratios,
@@ -19,6 +20,7 @@ from patchbench_plugins.classification.counts import (
     without_own_source,
 )
 from patchbench_plugins.classification.holistic import Holistic
+from patchbench_plugins.grid import blocks
 from patchbench_plugins.posed.poses import ZOOMS, other_poses
 
 _SHOWN = 10
@@ -46,10 +48,7 @@ class Posed:
         self, chosen: Ints, training: Training, matcher: Matcher, rng: np.random.Generator
     ) -> Evidence:
         sources, labels = training.candidates[chosen, 0], training.labels
-        # Whole sources are kept, because fragments of one source are matched together.
-        kept, renumbered = np.unique(sources, return_inverse=True)
-        self.sources = [training.pictures[source] for source in kept]
-        self.boxes = np.column_stack([renumbered, training.candidates[chosen, 1:]])
+        self.sources, self.boxes = with_sources(training.candidates[chosen], training.pictures)
         self.radius = training.radius
         scores = without_own_source(
             self._scores(training.pictures, matcher), labels, sources, training.groups
@@ -77,8 +76,8 @@ class Posed:
     def _scores(self, pictures: Sequence[Picture], matcher: Matcher) -> Floats:
         """``(fragments, pictures)``: the best over places and poses."""
         poses, best = other_poses(self.mirror, self.zooms), []
-        for first in range(0, len(pictures), _BLOCK):
-            block = pictures[first : first + _BLOCK]
+        for part in blocks(len(pictures), _BLOCK):
+            block = pictures[part]
             copies = [matcher.encode(pose(each.pixels)) for pose in poses for each in block]
             scores = matcher.best_matches(self.sources, self.boxes, [*block, *copies], self.radius).scores
             scores[:, len(block) :] -= self.cost

@@ -11,6 +11,7 @@ import numpy as np
 
 from patchbench.arrays import Bools, Floats, Ints
 from patchbench.matching import Matches
+from patchbench_plugins.grid import common_area
 from patchbench_plugins.semantic.placing import Context
 
 OVERLAP = 0.25
@@ -164,6 +165,4 @@ def context_of(chosen: Sightings, places: Floats, size: Ints) -> Context:
 
 def covered(boxes: Floats, by: Floats) -> Floats:
     """The share of each ``(top, left, height, width)`` that lies in the corresponding box of `by`."""
-    ends = np.minimum(boxes[..., :2] + boxes[..., 2:], by[..., :2] + by[..., 2:])
-    common = np.maximum(ends - np.maximum(boxes[..., :2], by[..., :2]), 0)
-    return np.asarray(common.prod(axis=-1) / boxes[..., 2:].prod(axis=-1))
+    return np.asarray(common_area(boxes, by) / boxes[..., 2:].prod(axis=-1))

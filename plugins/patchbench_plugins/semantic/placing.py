@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from patchbench.arrays import Floats, Ints
+from patchbench_plugins.grid import blocks
 
 _SHARPNESS = 8.0
 """A match counts e times as much for each 1/8 by which it beats its fragment's usual score."""
@@ -43,8 +44,8 @@ class Context:
 
         `scores` and `positions` are the fragments' best matches. A score of −∞ keeps one out of an image.
         """
-        blocks = [slice(first, first + _BLOCK) for first in range(0, scores.shape[1], _BLOCK)]
-        places, strengths = zip(*(self._place(scores[:, b], positions[:, b]) for b in blocks), strict=True)
+        parts = blocks(scores.shape[1], _BLOCK)
+        places, strengths = zip(*(self._place(scores[:, b], positions[:, b]) for b in parts), strict=True)
         return np.concatenate(places), np.concatenate(strengths)
 
     def _place(self, scores: Floats, positions: Ints) -> tuple[Floats, Floats]:

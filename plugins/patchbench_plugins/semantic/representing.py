@@ -35,9 +35,8 @@ class Part:
         weights = log_likelihood_ratios(scores > thresholds[:, None], training.labels, pool[:, 0])
         scores = without_own_source(scores, training.labels, pool[:, 0])
         chosen = representatives((scores > thresholds[:, None]) * weights[:, None], training.labels, count)
-        return cls([fragments[k] for k in chosen], region, thresholds[chosen], weights[chosen]), scores[
-            chosen
-        ]
+        part = cls([fragments[k] for k in chosen], region, thresholds[chosen], weights[chosen])
+        return part, scores[chosen]
 
     def scores(self, pictures: Sequence[Picture], matcher: Matcher) -> Floats:
         """``(fragments, pictures)``."""

@@ -127,9 +127,7 @@ def hierarchy_tests(run: "Run") -> Iterator[Block]:
             and (other := _counterpart(board, entry, second))
         ]
         if pairs:
-            from scipy.stats import (
-                ttest_rel,
-            )  # Only here: it takes longer to import than most reports to draw.
+            from scipy.stats import ttest_rel  # It takes longer to import than most reports to draw.
 
             ours, theirs = np.hstack(pairs)
             p = f"{ttest_rel(ours, theirs).pvalue:.1g}" if np.ptp(ours - theirs) > 0 else None

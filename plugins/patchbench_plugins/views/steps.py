@@ -62,11 +62,12 @@ def select_extended(
     """The class is whether a pair shows one identity, and a feature is whether a fragment's two bits agree."""
     rng = generator(seed, "select")
     same = training.identities[~training.in_gallery, None] == training.identities[training.in_gallery]
-    pairs = np.concatenate([rng.permutation(np.argwhere(side))[:_PAIRS] for side in (same, ~same)])
-    agreement = (extended.query_activations[pairs[:, 0]] * extended.gallery_activations[pairs[:, 1]]).T
+    drawn = np.concatenate([rng.permutation(np.flatnonzero(side))[:_PAIRS] for side in (same, ~same)])
+    queries, gallery = np.unravel_index(drawn, same.shape)
+    agreement = (extended.query_activations[queries] * extended.gallery_activations[gallery]).T
     count = len(agreement)
     information = CountedInformation.of(
-        extended.gallery.boxes[:, 1:], agreement, np.zeros(count), same[*pairs.T], np.full(count, -1)
+        extended.gallery.boxes[:, 1:], agreement, np.zeros(count), same[queries, gallery], np.full(count, -1)
     )
     return select(selector, information, budget, rng).chosen
 

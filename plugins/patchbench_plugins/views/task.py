@@ -1,6 +1,8 @@
 """The task ``view-identification``: its parameters, and the graph of its stages."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar
@@ -176,8 +178,9 @@ class ViewPlan:
         able = generator(self.seed, "sources").permutation(
             np.flatnonzero(self.in_gallery & (self.partners != LOST))
         )
-        earlier = np.tril(self.identities[able, None] == self.identities[able], -1).sum(axis=1)
-        return np.sort(able[earlier.argsort(kind="stable")[:count]])
+        turns = defaultdict[int, Iterator[int]](itertools.count)
+        earlier = [next(turns[identity]) for identity in self.identities[able].tolist()]
+        return np.sort(able[np.argsort(earlier, kind="stable")[:count]])
 
     def _learn(self, similarity: Choice) -> tuple[PictureStages, Any]:
         pictures, sweeps = PictureStages(self.images, similarity, self.train), {}

@@ -66,7 +66,9 @@ def test_hog_svm_tells_stripes_apart(groups):
 
 @pytest.mark.parametrize(("shape", "cell", "block"), [((40, 50), 4, 2), ((35, 27, 3), 8, 2), ((9, 30), 5, 1)])
 def test_hog_is_scikit_images(shape, cell, block):
-    image = np.random.default_rng(3).integers(0, 4, shape).astype(np.uint8) * 70  # Many gradients lie on an axis.
+    image = (
+        np.random.default_rng(3).integers(0, 4, shape).astype(np.uint8) * 70
+    )  # Many gradients lie on an axis.
     image[:17, :17] = 9
     expected = skimage.feature.hog(grey(image), 9, (cell, cell), (block, block), feature_vector=False)
     np.testing.assert_allclose(hog(image, cell, block), expected.reshape(*expected.shape[:2], -1), atol=1e-5)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from patchbench_plugins.classification.candidates import draw_candidates
 from patchbench_plugins.classification.counts import log_likelihood_ratios
 from patchbench_plugins.classification.holistic import Holistic
 from patchbench_plugins.classification.regions import learn_region
+from patchbench_plugins.grid import grid_boxes
 
 
 def test_a_region_grows_along_the_axis_on_which_the_part_moves():
@@ -30,6 +33,27 @@ def test_candidates_are_distinct_of_many_sizes_and_cut_from_the_class():
     assert len(np.unique(rows[:, 3:], axis=0)) == 25
     assert np.isin(rows[:, 0], members).all()
     assert (rows[:, 1:3] + rows[:, 3:] <= (96, 128)).all()
+
+
+def test_candidates_can_be_every_box_and_are_drawn_from_a_huge_window_without_listing_it():
+    rng = np.random.default_rng(0)
+    every = np.vstack([grid_boxes((20, 31), *shape, 4) for shape in product((8, 12), (8, 12, 24))])
+    np.testing.assert_array_equal(draw_candidates([7], (20, 31), (8, 12, 24), 4, 999, 1, rng)[:, 1:], every)
+    rows = draw_candidates([7], (2048, 2048), range(300, 1000), 1, 50, 1, rng)
+    assert len(rows) == 50
+    assert (rows[:, 1:3] + rows[:, 3:] <= 2048).all()
+
+
+def test_a_region_scores_the_maximum_within_its_bounds():
+    rng, labels = np.random.default_rng(2), np.tile([0, 1], 15)
+    for rows, columns in rng.integers(1, 30, (20, 2)):
+        scores = rng.normal(size=(30, rows, columns)).astype(np.float32)
+        maps = ScoreMaps(scores, 2 * np.arange(rows), 2 * np.arange(columns))
+        region = learn_region(maps, tuple(rng.integers(0, 30, 2)), labels)
+        top, left, bottom, right = region.bounds // 2
+        np.testing.assert_array_equal(
+            region.scores, scores[:, top : bottom + 1, left : right + 1].max((1, 2))
+        )
 
 
 def test_weights_are_eq_22_with_half_counts_and_without_the_source():

@@ -1,5 +1,7 @@
 """Suppression, the pyramid, and the scoring rule against one written out plainly."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
@@ -117,6 +119,17 @@ def test_suppression_keeps_neighbours_and_drops_what_lies_inside():
     assert suppress(found, 0.4, 10).scores.tolist() == [5, 3, 1]
     assert suppress(found, 0.4, 2).scores.tolist() == [5, 3]
     assert suppress(found, 1, 10).scores.tolist() == [5, 4, 3, 2, 1]
+
+
+@pytest.mark.parametrize("most", [5, 500])
+def test_suppression_agrees_with_a_plain_loop(most):
+    rng, kept = np.random.default_rng(most), []
+    boxes, scores = rng.integers((0, 0, 4, 4), (60, 60, 20, 20), (200, 4)), rng.integers(0, 50, 200)
+    pixels = [set(product(range(y, y + height), range(x, x + width))) for y, x, height, width in boxes]
+    for k in np.argsort(-scores, kind="stable"):
+        if all(len(pixels[k] & pixels[j]) <= 0.25 * min(len(pixels[k]), len(pixels[j])) for j in kept):
+            kept.append(k)
+    assert np.array_equal(suppress(Detections(boxes, scores), 0.25, most).boxes, boxes[kept[:most]])
 
 
 def test_a_kept_box_moves_towards_the_windows_that_nearly_tie_with_it():

@@ -13,7 +13,7 @@ from patchbench.data import Dataset
 from patchbench.evaluation import Prediction, Truth
 from patchbench.matching import Matcher
 from patchbench_plugins.classification.holistic import Holistic
-from patchbench_plugins.hierarchy.decomposing import examples, sub_boxes
+from patchbench_plugins.hierarchy.decomposing import Decomposition, Search, examples, sub_boxes
 from patchbench_plugins.hierarchy.disturbing import disturbed
 from patchbench_plugins.hierarchy.information import fragment_auc, information
 from patchbench_plugins.hierarchy.learning import Learner, graded_bits, held_out
@@ -132,6 +132,15 @@ def test_sub_fragments_are_centred_in_the_parent_and_a_quarter_of_it_at_most():
     assert (height * width).max() == 24 * 40 / 4
     assert [(top + height / 2).min(), (top + height / 2).max(), (left + width / 2).max()] == [0, 24, 40]
     assert len(sub_boxes((12, 16), 4, 8)) == 0
+
+
+def test_a_large_fragment_is_decomposed_on_a_coarser_grid():
+    images = np.random.default_rng(0).integers(0, 256, (4, 200, 200), np.uint8)
+    pictures, labels = pictures_of(images), np.array([1, 1, 0, 0])
+    root = Node((NCC.cut(pictures[0], (20, 20, 160, 160)),), (20, 20), (0, 0))
+    found, rng = Responses(pictures, NCC).place(root)[()], np.random.default_rng(0)
+    parts = Decomposition(root, found, pictures, labels, labels == 1, NCC, Search(), rng)
+    assert np.gcd.reduce(parts.boxes, axis=None) == 12
 
 
 def test_judges_are_whole_groups_of_both_classes():

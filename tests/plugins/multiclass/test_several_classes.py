@@ -10,6 +10,7 @@ import patchbench
 from patchbench.data import Dataset, open_dataset
 from patchbench.evaluation import Prediction, Truth
 from patchbench_plugins.multiclass.confusion import balanced_accuracy, confusion_matrix
+from patchbench_plugins.multiclass.steps import decide_by_baseline
 from patchbench_plugins.multiclass.task import Multiclass
 
 
@@ -40,6 +41,29 @@ def test_shared_fragments_serve_more_classes_than_there_are_fragments(tmp_path):
         == [True] * 2
     )
     assert "Confusion matrix" in (tmp_path / "report.html").read_text()
+
+
+def test_a_baseline_prepares_its_images_once_and_is_judged_from_each_class_threshold():
+    prepared = []
+
+    class Nearest:
+        def prepare(self, images):
+            prepared.append(len(images))
+            return images
+
+        def fit(self, images, labels, groups):
+            self.usual = np.mean(images, where=labels[:, None, None] == 1)
+
+        def scores(self, images):  # The last class would win every image on raw scores.
+            return 10 * self.usual - np.abs(np.mean(images, axis=(1, 2)) - self.usual)
+
+    labels = np.arange(12) % 3
+    images = [np.full((4, 4), 50 * label, np.uint8) for label in labels]
+    answer = decide_by_baseline(
+        patchbench.load_plugin("baseline", Nearest), images, labels, labels, images[:6], 0
+    )
+    assert answer.prediction.scores.argmax(axis=1).tolist() == [0, 1, 2] * 2
+    assert prepared == [12, 6]
 
 
 def test_a_group_that_spans_classes_stays_on_one_side():
