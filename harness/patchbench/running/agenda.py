@@ -8,21 +8,26 @@ from heapq import heappop, heappush
 class Agenda:
     """Of the stages whose `needs` are met, the earliest in `kinds` goes first.
 
-    That finishes cells one after another, so an interrupted run has whole cells to show. But the first stage of a
-    kind goes alone while there is other work: it may compile kernels, which the rest then find on disk.
+    That finishes cells one after another, so an interrupted run has whole cells to show. But the first stage of each
+    kind goes as soon as it can, and alone while there is other work: it may compile kernels, which the rest of its
+    kind then find on disk. A plugin's error also shows early that way.
     """
 
     def __init__(self, kinds: Mapping[str, Hashable], needs: Mapping[str, Iterable[str]]) -> None:
-        self._kinds = kinds
-        self._places = {key: (place, key) for place, key in enumerate(kinds)}
+        """In `kinds`, a stage comes after those that it needs."""
+        unmet = {key: kinds.keys() & set(needs[key]) for key in kinds}
+        early = set({kinds[key]: key for key in reversed(list(kinds))}.values())
         self._dependants = defaultdict(list)
-        self._unmet: dict[str, int] = {}
-        for key in kinds:
-            unmet = kinds.keys() & set(needs[key])
-            self._unmet[key] = len(unmet)
-            for need in unmet:
+        for key in reversed(unmet):
+            if key in early:
+                early |= unmet[key]
+            for need in unmet[key]:
                 self._dependants[need].append(key)
-        self._ready = [self._places[key] for key, count in self._unmet.items() if not count]
+        order = sorted(kinds, key=lambda key: key not in early)
+        self._kinds = kinds
+        self._places = {key: (place, key) for place, key in enumerate(order)}
+        self._unmet = {key: len(unmet[key]) for key in kinds}
+        self._ready = [self._places[key] for key in order if not unmet[key]]
         self._tried: set[Hashable] = set()
         self._held: dict[Hashable, list[tuple[int, str]]] = {}
 

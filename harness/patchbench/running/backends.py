@@ -6,6 +6,7 @@ from typing import Protocol, TypeAlias
 
 from patchbench.running.jobs import Job, Outcome, execute
 from patchbench.running.store import Store
+from patchbench.stages.seeds import global_generators_kept
 
 Done: TypeAlias = Callable[[Callable[[], Outcome]], None]
 """Called from any thread when a job ends, with a function that returns its outcome."""
@@ -54,7 +55,7 @@ class DebugBackend:
     def submit(self, job: Job, done: Done) -> None:
         from threadpoolctl import threadpool_limits
 
-        with threadpool_limits(1):
+        with threadpool_limits(1), global_generators_kept():
             outcome = execute(job, self._store)
         done(lambda: outcome)
 

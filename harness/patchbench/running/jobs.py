@@ -13,7 +13,7 @@ from patchbench.running.sources import Reach, Source, files_read_by
 from patchbench.running.store import Provenance, Store
 from patchbench.stages import Stopwatch
 from patchbench.stages.graph import Inline, Keyed, Later
-from patchbench.stages.seeds import global_generators_seeded
+from patchbench.stages.seeds import seed_global_generators
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,10 @@ def execute(job: Job, store: Store) -> Outcome:
     """Compute a stage and store its result. Its errors propagate."""
     call: Inline = pickle.loads(job.call)
     try:
-        with global_generators_seeded(0):  # A similarity is built here, and must be the same for every stage.
-            arguments = resolve(call.arguments, store)
-        with global_generators_seeded(arguments.get("seed", 0)), Stopwatch() as watch:
+        seed_global_generators(0)  # A similarity is built here, and must be the same for every stage.
+        arguments = resolve(call.arguments, store)
+        seed_global_generators(arguments.get("seed", 0))
+        with Stopwatch() as watch:
             value = call.function(**arguments)
     except Skip as skip:
         return Outcome("skipped", cause=str(skip))

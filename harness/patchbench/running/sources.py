@@ -20,7 +20,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, TypeAlias
 
-from patchbench.stages.seeds import global_generators_seeded
+from patchbench.stages.seeds import global_generators_kept, seed_global_generators
 
 _HARNESS = Path(__file__).parents[1]
 _files_read: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
@@ -67,7 +67,8 @@ class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # typ
 
     def exec_module(self, module: ModuleType) -> None:
         # What it draws on import must be the same in every worker, and what it sets must not depend on the stage.
-        with global_generators_seeded(0), warnings.catch_warnings():
+        with global_generators_kept(), warnings.catch_warnings():
+            seed_global_generators(0)
             super().exec_module(module)
 
     def get_filename(self, name: str | None = None) -> str:

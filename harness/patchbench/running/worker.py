@@ -1,6 +1,5 @@
 """Running jobs one at a time in a process, which is replaced when a job crashes it, hangs or eats its memory."""
 
-import itertools
 import pickle
 import threading
 import time
@@ -12,7 +11,8 @@ from patchbench.running.jobs import Job, Outcome
 from patchbench.running.process import Process, ending
 
 _POLL_SECONDS = 0.05
-_POLLS_PER_CENSUS = 10
+_CENSUS_SECONDS = 0.5
+"""How often a job's own processes are looked for."""
 _LOADING_SECONDS = 600
 """What imports and compiling may take beside a stage's timeout."""
 _KILLED = -9, -15
@@ -25,6 +25,9 @@ class _Attempt:
     job: Job
     began: float = field(default_factory=time.monotonic)
     spent: float = 0.0
+    censuses: int = 0
+    descendants: int = 0
+    """The bytes that its processes held at the last census."""
     verdict: Outcome | None = None
 
 
@@ -62,8 +65,8 @@ class Worker:
         self._process.kill()
 
     def _watch(self) -> None:
-        last, descendants = time.monotonic(), 0
-        for poll in itertools.count(1):
+        last = time.monotonic()
+        while True:
             time.sleep(_POLL_SECONDS)
             before, last = last, time.monotonic()
             if not self.alive:
@@ -71,18 +74,18 @@ class Worker:
                 return
             if attempt := self._attempt:
                 attempt.spent += self._ticking * (last - max(before, attempt.began))
-                if attempt.job.memory and poll % _POLLS_PER_CENSUS == 0:
-                    descendants = self._process.memory_of_descendants()
-                if verdict := self._overrun(attempt, descendants):
+                if verdict := self._overrun(attempt, last - attempt.began):
                     attempt.verdict = verdict
                     self._process.interrupt()
 
-    def _overrun(self, attempt: _Attempt, descendants: int) -> Outcome | None:
+    def _overrun(self, attempt: _Attempt, age: float) -> Outcome | None:
         timeout, memory = attempt.job.timeout, attempt.job.memory
-        if memory and (used := self._process.memory() + descendants) > memory:
+        if memory and age > (attempt.censuses + 1) * _CENSUS_SECONDS:
+            attempt.censuses, attempt.descendants = attempt.censuses + 1, self._process.memory_of_descendants()
+        if memory and (used := self._process.memory() + attempt.descendants) > memory:
             cause = f"It ran out of memory: {used / GIB:.1f} GiB, of {memory / GIB:.1f} (--memory)."
             return Outcome("failed", cause=cause)
-        if timeout and max(attempt.spent, time.monotonic() - attempt.began - _LOADING_SECONDS) > timeout:
+        if timeout and max(attempt.spent, age - _LOADING_SECONDS) > timeout:
             return Outcome("timeout", cause=f"It took over {timeout:g} s (--timeout).")
         return None
 

@@ -13,12 +13,15 @@ def generator(seed: int, *purpose: str | int | bytes) -> np.random.Generator:
     return np.random.default_rng(int.from_bytes(digest[:16]))
 
 
-@contextmanager
-def global_generators_seeded(seed: int) -> Iterator[None]:
+def seed_global_generators(seed: int) -> None:
     """For plugins that draw from Python's or NumPy's, whose state would depend on what ran before."""
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
+
+
+@contextmanager
+def global_generators_kept() -> Iterator[None]:
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     try:
         yield
     finally:

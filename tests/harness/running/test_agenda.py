@@ -12,6 +12,15 @@ def test_the_first_of_a_kind_goes_alone_unless_a_worker_would_idle():
     assert [agenda.take(idle=False) for _ in range(2)] == ["b2", None]
 
 
+def test_what_the_first_of_a_kind_needs_goes_early():
+    agenda = Agenda({"a1": "a", "a2": "a", "a3": "a", "b1": "b"}, {"a1": [], "a2": [], "a3": [], "b1": ["a3"]})
+    order = []
+    while key := agenda.take(idle=True):
+        order.append(key)
+        agenda.complete(key)
+    assert order == ["a1", "a3", "b1", "a2"]
+
+
 def test_every_stage_runs_once_after_its_needs_or_is_abandoned_once():
     for seed in range(200):
         rng, keys = random.Random(seed), [str(number) for number in range(30)]
