@@ -6,25 +6,27 @@ import numpy as np
 
 from patchbench.checks.rig import ALWAYS, Case, Output, Rig
 from patchbench.data import open_dataset
-from patchbench.errors import PluginError, Skip, UsageError
+from patchbench.errors import DataError, PluginError, Skip, UsageError
 from patchbench.planning.experiment import Experiment
 from patchbench.planning.grids import Resolver
 from patchbench.registry.catalogue import Catalogue
 from patchbench.registry.plugin import Choice
 
 
-class DatasetRig(Rig):
-    promises = (*ALWAYS, "finite_values", "suits_a_task")
-    work = "load and check it"
-    randomness = "Take a parameter seed with a default, and draw from np.random.default_rng(seed)."
-    reference = "lfw-faces"
-
+class _DeclarationRig(Rig):
     def __init__(self, choice: Choice, catalogue: Catalogue) -> None:
         super().__init__(choice)
         self._catalogue = catalogue
 
     def inputs(self, case: Case) -> None:
         return None
+
+
+class DatasetRig(_DeclarationRig):
+    promises = (*ALWAYS, "finite_values", "suits_a_task")
+    work = "load and check it"
+    randomness = "Take a parameter seed with a default, and draw from np.random.default_rng(seed)."
+    reference = "lfw-faces"
 
     def output(self, inputs: None) -> Output:
         self._dataset = open_dataset(self.choice, self._catalogue)
@@ -33,27 +35,20 @@ class DatasetRig(Rig):
     def own_fault(self, output: Output) -> str | None:
         refusals = []
         for plugin in self._catalogue.of_kind("task"):
-            task = plugin.choose(**self._dataset.settings.get(plugin.name, {})).build()
             try:
+                task = plugin.choose(**self._dataset.settings.get(plugin.name, {})).build()
                 task.split(self._dataset, task.problems(self._dataset)[0], np.random.default_rng(0))
-            except Skip as refusal:
+            except (Skip, DataError) as refusal:
                 refusals += [f"{plugin.name}: {refusal}"] * plugin.traits["automatic"]
             else:
                 return None
         return f"No task can run on it ({'; '.join(refusals)}). Give it labels or identities, and enough of each."
 
 
-class PresetRig(Rig):
+class PresetRig(_DeclarationRig):
     promises = ALWAYS
     work = "resolve its names"
     randomness = "Return fixed settings, with a seed among them if you like."
-
-    def __init__(self, choice: Choice, catalogue: Catalogue) -> None:
-        super().__init__(choice)
-        self._catalogue = catalogue
-
-    def inputs(self, case: Case) -> None:
-        return None
 
     def output(self, inputs: None) -> Output:
         settings = self.choice.build()()

@@ -1,5 +1,6 @@
 """The promises that a plugin makes, each as a function that raises `Fault` if it is broken, and may return a remark."""
 
+import os
 import re
 import sys
 import traceback
@@ -193,7 +194,10 @@ def _copes(subject: Subject, case: Case, advice: str, refusals: tuple[type[Excep
 
 
 def _own(subject: Subject, promise: str) -> None:
-    if fault := subject.rig.own_fault(subject.ordinary(promise)):
+    output = subject.ordinary(promise)
+    with _blamed("", ""):
+        fault = subject.rig.own_fault(output)
+    if fault:
         raise Fault(fault)
 
 
@@ -214,7 +218,7 @@ def _blamed(where: str, advice: str) -> Iterator[None]:
 
 def _told(error: BaseException) -> str:
     """The error as a sentence, with the last line that it passed outside the harness and the libraries."""
-    harness = str(Path(__file__).parents[1] / "_")[:-1]
+    harness = f"{Path(__file__).parents[1]}{os.sep}"
     frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
     outside = [each for each in frames if not each.filename.startswith((harness, "<frozen"))]
     own = [each for each in outside if not each.filename.startswith((sys.prefix, sys.base_prefix))]

@@ -17,7 +17,7 @@ from patchbench.registry.catalogue import Catalogue, installed
 from patchbench.registry.declare import KINDS
 from patchbench.registry.names import parse_name
 from patchbench.registry.plugin import Choice, Plugin
-from patchbench.registry.scanning import declared, patchbench_collect
+from patchbench.registry.scanning import declared, search
 
 
 def resolve(wanted: Any, kind: str | None = None) -> tuple[list[Choice], Catalogue]:
@@ -31,7 +31,7 @@ def resolve(wanted: Any, kind: str | None = None) -> tuple[list[Choice], Catalog
             raise PluginError(f"{broken.source} failed to load. {broken.error}")
         plugins = catalogue.from_files
     elif isinstance(wanted, ModuleType):
-        plugins = patchbench_collect(wanted)
+        plugins = search(wanted)
     elif isinstance(wanted, str):
         name, parameters = parse_name(wanted)
         plugins = [each for each in catalogue.plugins if each.name == name]

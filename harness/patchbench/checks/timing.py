@@ -44,12 +44,12 @@ def beside(rig: Rig, catalogue: Catalogue, dataset: Any = None) -> Rig | None:
 
 
 def seconds(rig: Rig) -> float:
-    """The least processor time of a few rounds, of which the first is a warm-up."""
+    """The least time of a few rounds, after a warm-up. Windows counts a processor's time too coarsely for this."""
     work, rounds = workload(rig), list[float]()
     with as_in_a_run():
         work()
         while sum(rounds) < _ENOUGH_SECONDS and len(rounds) < _MOST_ROUNDS:
-            start = time.process_time()
+            start = time.perf_counter()
             work()
-            rounds.append(time.process_time() - start)
+            rounds.append(time.perf_counter() - start)
     return min(rounds)

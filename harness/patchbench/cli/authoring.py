@@ -19,7 +19,7 @@ def new_plugin(
 
     terminal, package = Terminal(), scaffold(kind, name, Path())
     terminal.say(f"Wrote {name}/. The {kind} is in {name}/{package.module}.py. Next:\n")
-    for command in (f"pip install -e './{name}[test]'", f"patchbench check-plugin {name}", package.command):
+    for command in (f'pip install -e "./{name}[test]"', f"patchbench check-plugin {name}", package.command):
         terminal.say(f"  {command}")
 
 
@@ -65,6 +65,7 @@ def _timed(rig: "Rig", other: "Rig | None") -> str:
 
     own = seconds(rig)
     sentence = f"It takes {duration(own)} to {rig.work}"
-    if other and (theirs := seconds(other)):
+    if other:
+        theirs = seconds(other)
         sentence += f": {own / theirs:.2f} times the {duration(theirs)} of {other.choice.label}"
     return f"{sentence}."

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import pluggy
@@ -30,9 +30,9 @@ class Catalogue:
         self.plugins: list[Plugin] = []
         self.from_files: list[Plugin] = []
         self.broken: list[Broken] = []
+        self._hooks: set[FunctionType] = set()
         self._manager = pluggy.PluginManager("patchbench")
         self._manager.add_hookspecs(hookspecs)
-        self._manager.register(scanning)
         self.hook = self._manager.hook
         for entry in sorted(entry_points(group="patchbench"), key=lambda entry: entry.value):
             self._load(entry.load, entry.dist.name if entry.dist else entry.value)
@@ -97,32 +97,42 @@ class Catalogue:
         return [self._add(replace(plugin, source=source)) for plugin in found]
 
     def _collect(self, module: ModuleType, source: str) -> list[Plugin]:
-        if not self._manager.is_registered(module):
-            self._register_hooks(module, source)
+        found = scanning.search(module)
+        hooked = [holder for each in found.modules if (holder := self._register_hooks(each, source))]
         try:
-            answers = self.hook.patchbench_collect(module=module)
+            answers = [found, *self.hook.patchbench_collect(module=module)]
             self.broken += [each for some in answers for each in getattr(some, "broken", ())]
             return [plugin for some in answers for plugin in some]
         except (Exception, SystemExit) as error:
-            self._manager.unregister(module)  # Or its hook would fail again for every later module.
+            for each in hooked:  # Or its hook would fail again for every later module.
+                self._manager.unregister(each)
             self.broken.append(Broken.of(source, error))
             return []
 
-    def _register_hooks(self, module: ModuleType, source: str) -> None:
-        try:
-            self._manager.register(module)
-        except pluggy.PluginValidationError as error:
-            raise PluginError(f"{source}: {error}") from None
-        for caller in self._manager.get_hookcallers(module) or ():
-            if caller.name not in _HOOKS:
-                raise PluginError(f"{source}: {unknown_name('hook', caller.name, _HOOKS)}")
-        for name, value in vars(module).items():
-            meant = name.startswith("patchb") and get_close_matches(name, _HOOKS, n=1, cutoff=0.9)
-            if meant and callable(value) and self._manager.parse_hookimpl_opts(module, name) is None:
+    def _register_hooks(self, module: ModuleType, source: str) -> ModuleType | None:
+        """Its new hooks, as pluggy holds them. Given the module, it would touch every lazy attribute of a package."""
+        functions = {name: value for name, value in vars(module).items() if isinstance(value, FunctionType)}
+        marked = partial(self._manager.parse_hookimpl_opts, module)
+        hooks = {name: each for name, each in functions.items() if marked(name) is not None}
+        for name in functions.keys() - hooks.keys():
+            if meant := name.startswith("patchb") and get_close_matches(name, _HOOKS, n=1, cutoff=0.9):
                 raise PluginError(
                     f"{source}: {name} would never be called. A hook is named {meant[0]}, "
                     "and decorated with @patchbench.hookimpl."
                 )
+        hooks = {name: each for name, each in hooks.items() if each not in self._hooks}
+        if not hooks:
+            return None
+        self._hooks.update(hooks.values())
+        vars(holder := ModuleType(module.__name__)).update(hooks)
+        try:
+            self._manager.register(holder)
+        except pluggy.PluginValidationError as error:
+            raise PluginError(f"{source}: {error}") from None
+        for caller in self._manager.get_hookcallers(holder) or ():
+            if caller.name not in _HOOKS:
+                raise PluginError(f"{source}: {unknown_name('hook', caller.name, _HOOKS)}")
+        return holder
 
     def _add(self, plugin: Plugin) -> Plugin:
         """`plugin` as the catalogue holds it."""

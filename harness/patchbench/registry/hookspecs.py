@@ -19,10 +19,10 @@ hookimpl = pluggy.HookimplMarker("patchbench")
 
 @hookspec
 def patchbench_collect(module: ModuleType) -> Iterable[Plugin] | None:
-    """Return the plugins in `module`, which an entry point or ``--plugin`` named.
+    """Return more plugins for `module`, which an entry point or ``--plugin`` named.
 
-    Called once for every such module. The harness's own implementation returns what is decorated there or,
-    for a package, in any of its modules.
+    Called for the module that brought the hook, and for each that is loaded later. What is decorated there or,
+    for a package, in any of its modules is found without it.
     """
 
 

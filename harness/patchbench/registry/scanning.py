@@ -6,7 +6,6 @@ from collections.abc import Collection
 from types import ModuleType
 
 from patchbench.registry.declare import MARK, Declaration
-from patchbench.registry.hookspecs import hookimpl
 from patchbench.registry.plugin import Broken, Plugin
 
 
@@ -18,20 +17,28 @@ def declared(target: object) -> Plugin | None:
     return None
 
 
-@hookimpl
-def patchbench_collect(module: ModuleType) -> list[Plugin]:
-    return plugins_in(module.__name__) if hasattr(module, "__path__") else _decorated(module)
-
-
-def _decorated(module: ModuleType) -> list[Plugin]:
-    return [plugin for value in list(vars(module).values()) if (plugin := declared(value))]
-
-
 class Found(list[Plugin]):
-    """Plugins, and the modules among theirs that could not be imported."""
+    """Plugins, the modules that were searched for them, and those that could not be imported."""
 
     def __init__(self) -> None:
+        self.modules: list[ModuleType] = []
         self.broken: list[Broken] = []
+
+
+def search(root: ModuleType, skip: Collection[str] = ()) -> Found:
+    """What is decorated in a module or, for a package, in any module of it whose name starts with no underscore."""
+    found = Found()
+    found.modules.append(root)
+    for module in found.modules:
+        found += [plugin for value in list(vars(module).values()) if (plugin := declared(value))]
+        for child in pkgutil.iter_modules(vars(module).get("__path__", [])):
+            name = f"{module.__name__}.{child.name}"
+            if not child.name.startswith("_") and name.removeprefix(f"{root.__name__}.") not in skip:
+                try:
+                    found.modules.append(importlib.import_module(name))
+                except (Exception, SystemExit) as error:
+                    found.broken.append(Broken.of(name, error))
+    return found
 
 
 def plugins_in(package: str, skip: Collection[str] = ()) -> Found:
@@ -40,17 +47,4 @@ def plugins_in(package: str, skip: Collection[str] = ()) -> Found:
     Modules whose names start with an underscore are not imported: keep slow imports there. Nor are those in `skip`.
     A module that fails to import costs only its own plugins.
     """
-    found, pending = Found(), [package]
-    while pending:
-        name = pending.pop(0)
-        if name.removeprefix(f"{package}.") in skip:
-            continue
-        try:
-            module = importlib.import_module(name)
-        except (Exception, SystemExit) as error:
-            found.broken.append(Broken.of(name, error))
-            continue
-        found += _decorated(module)
-        children = pkgutil.iter_modules(getattr(module, "__path__", []))
-        pending += [f"{name}.{child.name}" for child in children if not child.name.startswith("_")]
-    return found
+    return search(importlib.import_module(package), skip)

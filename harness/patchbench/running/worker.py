@@ -81,7 +81,10 @@ class Worker:
     def _overrun(self, attempt: _Attempt, age: float) -> Outcome | None:
         timeout, memory = attempt.job.timeout, attempt.job.memory
         if memory and age > (attempt.censuses + 1) * _CENSUS_SECONDS:
-            attempt.censuses, attempt.descendants = attempt.censuses + 1, self._process.memory_of_descendants()
+            attempt.censuses, attempt.descendants = (
+                attempt.censuses + 1,
+                self._process.memory_of_descendants(),
+            )
         if memory and (used := self._process.memory() + attempt.descendants) > memory:
             cause = f"It ran out of memory: {used / GIB:.1f} GiB, of {memory / GIB:.1f} (--memory)."
             return Outcome("failed", cause=cause)

@@ -16,7 +16,7 @@ from patchbench.checks import check_plugin
 from patchbench.cli.main import app
 from patchbench.planning import problems
 from patchbench.registry.declare import KINDS
-from patchbench.registry.scanning import patchbench_collect
+from patchbench.registry.scanning import search
 
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ROOT / "examples" / "patchbench-extras"
@@ -74,7 +74,7 @@ def test_the_tutorial(runs):
 @pytest.mark.parametrize("page", ["plugins", *(f"plugins/{kind}" for kind in KINDS)])
 def test_each_kind_has_a_page_whose_plugins_pass_their_checks(page):
     module = follow(ROOT / "docs" / f"{page}.md", "--baseline=none", "--dataset=lfw-faces")
-    assert page == "plugins" or {each.kind for each in patchbench_collect(module)} == {page.partition("/")[2]}
+    assert page == "plugins" or {each.kind for each in search(module)} == {page.partition("/")[2]}
     assert {each.status for each in check_plugin(module)} == {"ok"}
 
 

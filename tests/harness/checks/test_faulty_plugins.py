@@ -207,6 +207,12 @@ def faulty():
         scores.sort()
         return 0.5
 
+    @breaks("dataset", "suits_a_task", "Unknown parameter of the task car-identification 'radios'")
+    def misconfigured():
+        images = np.random.default_rng(0).random((8, 16, 16))
+        dataset = patchbench.Dataset.from_arrays(images, ["a", "b"] * 4)
+        return replace(dataset, settings={"car-identification": {"radios": 4}})
+
     @breaks("dataset", "suits_a_task", "Give it labels or identities")
     def unlabelled():
         return patchbench.Dataset.from_arrays(np.random.default_rng(0).random((9, 16, 16)))

@@ -89,6 +89,15 @@ def test_a_package_is_searched_and_one_broken_module_costs_only_itself(install):
     assert catalogue.choose("similarity", "edges").plugin.source == "many"
 
 
+def test_a_hook_in_any_module_of_a_package_is_called_once(install):
+    hook = "import patchbench\n@patchbench.hookimpl\ndef patchbench_figures(): return {'mine': ''}"
+    lazy = "def __dir__(): return ['slow']\ndef __getattr__(name): raise SystemExit(name)"
+    files = {"own/__init__.py": lazy, "own/a.py": hook, "own/b.py": "from own.a import patchbench_figures"}
+    install("own", "own", files)
+    sources = [each.function.__module__ for each in Catalogue().hook.patchbench_figures.get_hookimpls()]
+    assert sources.count("own.a") == 1
+
+
 def test_an_entry_point_may_name_one_object_if_it_is_decorated(install):
     install("one", "one:edges", {"one.py": EDGES})
     install("plain", "plain:f", {"plain.py": "def f(image): ..."})

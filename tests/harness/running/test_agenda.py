@@ -13,7 +13,9 @@ def test_the_first_of_a_kind_goes_alone_unless_a_worker_would_idle():
 
 
 def test_what_the_first_of_a_kind_needs_goes_early():
-    agenda = Agenda({"a1": "a", "a2": "a", "a3": "a", "b1": "b"}, {"a1": [], "a2": [], "a3": [], "b1": ["a3"]})
+    agenda = Agenda(
+        {"a1": "a", "a2": "a", "a3": "a", "b1": "b"}, {"a1": [], "a2": [], "a3": [], "b1": ["a3"]}
+    )
     order = []
     while key := agenda.take(idle=True):
         order.append(key)
