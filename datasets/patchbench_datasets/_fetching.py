@@ -7,13 +7,14 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING
 
 import pooch
 from filelock import FileLock
 from rich.console import Console
-from rich.progress import DownloadColumn, Progress
+from rich.progress import DownloadColumn, Progress, TaskID
 
 from patchbench.data import MOST_SAMPLES, MOST_UNPACKED_BYTES
 from patchbench.errors import DataError
@@ -61,16 +62,24 @@ def _obtain(download: "Download", source: str, staging: Path) -> Path:
     console = Console(stderr=True)
     console.print(f"Downloading {download.name} to {download.folder}", markup=False, soft_wrap=True)
     with Progress(*Progress.get_default_columns(), DownloadColumn(), console=console, transient=True) as bar:
-        downloader = pooch.HTTPDownloader(progressbar=_Meter(bar), chunk_size=2**16, timeout=PATIENCE)
-        return Path(registry.fetch("archive", downloader=downloader))
+        task = bar.add_task("")
+
+        def attempt(url: str, file: str, registry: object) -> None:
+            """Each has a meter of its own, since pooch resets none before it retries."""
+            meter = _Meter(bar, task)
+            pooch.HTTPDownloader(progressbar=meter, chunk_size=2**16, timeout=PATIENCE)(url, file, registry)
+
+        return Path(registry.fetch("archive", downloader=attempt))
 
 
+@dataclass
 class _Meter:
     """The progress bar that pooch expects. It also ends a download that has no end."""
 
-    def __init__(self, bar: Progress) -> None:
-        self.bar, self.task = bar, bar.add_task("")
-        self.total = self.received = 0
+    bar: Progress
+    task: TaskID
+    total: int = 0
+    received: int = 0
 
     def update(self, count: int) -> None:
         self.received += count
@@ -81,12 +90,14 @@ class _Meter:
     def reset(self) -> None:
         self.received = 0
 
-    def close(self) -> None:
-        self.reset()
+    close = reset
 
 
 def _unpack(download: "Download", archive: Path, staging: Path) -> None:
-    """Writes only ordinary files, only those wanted, and only below `staging`."""
+    """Writes only ordinary files, only those wanted, and only below `staging`.
+
+    `extractall` would not do: before Python 3.11.4, `tarfile` has no filter that makes it safe.
+    """
     unpacked = 0
     archives = [archive]
     for each in archives:

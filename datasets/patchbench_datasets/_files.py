@@ -7,41 +7,20 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from patchbench.data import MOST_SAMPLES
 from patchbench.errors import DataError
 
 IMAGES = {
-    "avif",
-    "bmp",
-    "gif",
-    "jfif",
-    "jp2",
-    "jpe",
-    "jpeg",
-    "jpg",
-    "pbm",
-    "pgm",
-    "png",
-    "pnm",
-    "ppm",
-    "tif",
-    "tiff",
-    "webp",
-}
+    "avif", "bmp", "gif", "jfif", "jp2", "jpe", "jpeg", "jpg", "pbm", "pgm", "png", "pnm", "ppm", "tif", "tiff", "webp",
+}  # fmt: skip
 UNREADABLE = {"dcm", "heic", "heif", "jxl"}
 """Images all the same. The check reports them, since leaving them out would quietly change the data."""
 CLUTTER = {
-    "__macosx",
-    "thumbs.db",
-    "desktop.ini",
-    "$recycle.bin",
-    "system volume information",
-    "@eadir",
-    "icon\r",
+    "__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "@eadir", "icon\r",
     "__pycache__",
-}
+}  # fmt: skip
 
 
 @dataclass
@@ -60,7 +39,7 @@ def list_images(folder: Path) -> Listing:
         suffix = parts[-1].rpartition(".")[2].casefold() if "." in parts[-1] else ""
         if suffix not in IMAGES and suffix not in UNREADABLE:
             listing.others[f".{suffix}" if suffix else "no suffix"] += 1
-        elif listing.images.setdefault(parts, path) != path:
+        elif listing.images.setdefault(parts, path) is not path:
             raise DataError(f"Two files in {folder} are both called {'/'.join(parts)}. Rename one.")
     return listing
 
@@ -72,6 +51,11 @@ def is_clutter(name: str) -> bool:
 def shown(name: str) -> str:
     """A file name as printable text, composed as keyboards type it and not as macOS stores it."""
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+
+
+def name_of(folder: Path) -> str:
+    """Also of ``.`` and ``..``. A link keeps its own."""
+    return shown(Path(os.path.abspath(folder)).name)  # noqa: PTH100
 
 
 def _walk(
@@ -101,20 +85,20 @@ class Finder:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
+        self.find = cache(self._find)
         self._entries = cache(self._list)
 
-    def find(self, text: str) -> tuple[str, Path]:
+    def _find(self, text: str) -> tuple[str, Path]:
         """A name that is never absolute, and the file. A missing file is left for the check to report."""
         spelt = text.replace("\\", "/")
         path = self.folder / spelt
         if not os.path.lexists(path):
             path = self._loosely(path) or path
-        name = posixpath.normpath(spelt)
-        if PureWindowsPath(spelt).anchor:
-            name = (
-                os.path.relpath(path, self.folder).replace(os.sep, "/") if Path(spelt).is_absolute() else name
-            )
-        return name, path
+        if os.path.isabs(spelt):  # noqa: PTH117 (quicker)
+            # No relative path leads to another of Windows' drives.
+            start = self.folder if path.drive.casefold() == self.folder.drive.casefold() else path.anchor
+            spelt = os.path.relpath(path, start).replace(os.sep, "/")
+        return posixpath.normpath(spelt), path
 
     def _loosely(self, path: Path) -> Path | None:
         found = Path(path.anchor)

@@ -1,20 +1,21 @@
 """A user's folder of images, in whichever layout it has."""
 
-import os
+import shlex
 from pathlib import Path
 
 from patchbench.data import Dataset, Sample, counted, some
 from patchbench.errors import DataError, unknown_name
-from patchbench_datasets._files import is_clutter, list_images, shown
+from patchbench_datasets._files import is_clutter, list_images, name_of
 from patchbench_datasets._layouts import LAYOUTS, MARKET, Entry, fitting
 from patchbench_datasets._manifest import read_manifest
-from patchbench_datasets._parts import PARTS, settle_parts
+from patchbench_datasets._parts import PARTS, parts_among, settle_parts
 from patchbench_datasets._patterns import read_by_pattern
+from patchbench_datasets._spelling import check_spelling
 
 
 def read_folder(folder: Path, layout: object = None, pattern: object = None) -> Dataset:
     if layout is None and pattern is None:
-        for manifest in sorted(folder.glob("[Mm][Aa][Nn][Ii][Ff][Ee][Ss][Tt].[CcTt][Ss][Vv]")):
+        for manifest in (each for each in _tables(folder) if each.stem.casefold() == "manifest"):
             return read_manifest(manifest)
     listing = list_images(folder)
     if not listing.images:
@@ -28,36 +29,45 @@ def read_folder(folder: Path, layout: object = None, pattern: object = None) -> 
         notes.append(
             f"Left out {counted(listing.others.total(), 'other file')} ({some(sorted(listing.others), 6)})."
         )
-    name = shown(Path(os.path.abspath(folder)).name) or "images"  # noqa: PTH100 (a link keeps its own name)
-    return settle_parts(Dataset(name, tuple(samples), notes=tuple(notes)))
+    check_spelling(samples)
+    return settle_parts(Dataset(name_of(folder) or "images", tuple(samples), notes=tuple(notes)))
+
+
+def _tables(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*.[CcTt][Ss][Vv]") if not is_clutter(path.name))
 
 
 def _entries(images: dict[tuple[str, ...], Path]) -> list[Entry]:
     """Skips the wrapper that an archive adds, and finds train and test above or below the other folders."""
+    places = {parts[:-1] for parts in images}
     start = 0
-    while any(len(parts) > start + 2 for parts in images):
-        top, *others = {parts[start] for parts in images}
-        if others or top.casefold() in PARTS:
+    while any(len(place) > start + 1 for place in places):
+        top, *others = {place[start : start + 1] for place in places}
+        if others or top[0].casefold() in PARTS:
             break
         start += 1
-    level = _level_of_split([parts[start:-1] for parts in images])
+    level, splits = _level_of_split([place[start:] for place in places])
     entries = []
     for parts, path in images.items():
-        folders, split = parts[start:-1], None
-        if level is not None and len(folders) > level and folders[level].casefold() in PARTS:
-            folders, split = folders[:level] + folders[level + 1 :], PARTS[folders[level].casefold()]
+        folders = parts[start:-1]
+        if split := splits.get(folders[level]) if len(folders) > level else None:
+            folders = folders[:level] + folders[level + 1 :]
         entries.append(Entry("/".join(parts), path, folders, parts[-1], split))
     return entries
 
 
-def _level_of_split(folders: list[tuple[str, ...]]) -> int | None:
-    """A class may be called train, so one such folder among others is no split."""
+def _level_of_split(places: list[tuple[str, ...]]) -> tuple[int, dict[str, str]]:
+    """The level of the folders that name parts, and those parts.
+
+    A class may be called train or gallery, so one such folder among others is no split, nor are two among many.
+    """
     for level in (0, 1):
-        names = {each[level].casefold() for each in folders if len(each) > level}
-        known = names & PARTS.keys()
-        if len(known) > 1 or (known and known == names and level == 0):
-            return level
-    return None
+        names = {place[level] for place in places if len(place) > level}
+        parts = parts_among(names)
+        several = len(set(parts.values())) > 1 and len(names) <= 4 * len(parts)
+        if several or (parts and parts.keys() == names and level == 0):
+            return level, parts
+    return 0, {}
 
 
 def _by_layout(folder: Path, entries: list[Entry], layout: object) -> tuple[list[Sample], list[str]]:
@@ -91,7 +101,12 @@ def _by_layout(folder: Path, entries: list[Entry], layout: object) -> tuple[list
     if chosen == "cameras" and len(identities := {each.identity for each in samples}) == 1:
         raise DataError(
             f"Every image in {folder} would have the identity {identities.pop()!r}, as its name starts. "
-            f"Describe the names, as in --dataset \"{folder}[pattern='{{camera}}/*_{{identity}}']\"."
+            f"Describe the names, as in {_option(folder, 'pattern={camera}/*_{identity}')}."
+        )
+    if chosen == "classes" and (nested := [each for each in entries if each.folders[1:] and not each.split]):
+        notes.append(
+            f"A random split divides subfolders such as {nested[0].name.rpartition('/')[0]}. If each holds "
+            "one object, patient or video, keep it whole with a pattern such as {label}/{group}/*."
         )
     return samples, [f"Read as layout={chosen}: {LAYOUTS[chosen].meaning}.", *notes]
 
@@ -103,16 +118,20 @@ def _choose(folder: Path, entries: list[Entry]) -> str:
     ):
         raise _no_folders(folder, entries)
     if len(layouts) > 1:
-        choices = (f"  --dataset '{folder}[layout={name}]'  if {LAYOUTS[name].meaning}" for name in layouts)
+        choices = (f"  {_option(folder, f'layout={name}')}  if {LAYOUTS[name].meaning}" for name in layouts)
         raise DataError("\n".join([f"{folder} can be read in {len(layouts)} ways. Choose one:", *choices]))
     return layouts[0]
 
 
 def _no_folders(folder: Path, entries: list[Entry]) -> DataError:
-    tables = sorted(path for path in folder.glob("*.[CcTt][Ss][Vv]") if not is_clutter(path.name))
+    tables = _tables(folder)
     manifest = f"name the manifest itself ({tables[0]})" if tables else "list them in a manifest"
     return DataError(
         f"Nothing tells the images in {folder} apart (such as {entries[0].name}). Put them in a folder for "
         f"each class, camera or identity; or {manifest}; or describe their names, as in "
-        f"--dataset \"{folder}[pattern='{{identity}}_{{camera}}*']\"."
+        f"{_option(folder, 'pattern={identity}_{camera}*')}."
     )
+
+
+def _option(folder: Path, setting: str) -> str:
+    return f"--dataset {shlex.quote(f'{folder}[{setting}]')}"

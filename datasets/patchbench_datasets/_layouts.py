@@ -31,7 +31,12 @@ class Entry:
     @property
     def prefix(self) -> str:
         """The file's name up to the first ``_`` or ``.``."""
-        return re.split(r"[_.]", self.file, maxsplit=1)[0]
+        return self.file.partition("_")[0].partition(".")[0]
+
+    @property
+    def identity(self) -> str:
+        """Where each folder is a camera."""
+        return self.folders[1] if len(self.folders) > 1 else self.prefix
 
 
 def _as_class(entry: Entry) -> Sample:
@@ -39,8 +44,7 @@ def _as_class(entry: Entry) -> Sample:
 
 
 def _as_camera(entry: Entry) -> Sample:
-    identity = entry.folders[1] if len(entry.folders) > 1 else entry.prefix
-    return Sample(entry.name, entry.path, identity=identity, camera=entry.folders[0], split=entry.split)
+    return Sample(entry.name, entry.path, identity=entry.identity, camera=entry.folders[0], split=entry.split)
 
 
 def _as_identity(entry: Entry) -> Sample:
@@ -98,7 +102,8 @@ def fitting(entries: list[Entry]) -> list[str]:
     if all(len(each.folders) > 1 and CAMERA.fullmatch(each.folders[1]) for each in inside):
         return ["identities"]
     parts = [
-        {each.folders[0] for each in inside if (each.split == "train") == side} for side in (True, False)
+        {each.folders[0].casefold() for each in inside if (each.split == "train") == side}
+        for side in (True, False)
     ]
     if any(each.split == "query" for each in inside) or (all(parts) and not parts[0] & parts[1]):
         return ["identities"]  # No class is tested without being trained.
@@ -115,9 +120,8 @@ def _names_recur(entries: list[Entry]) -> bool:
     """Whether the folders share several names, as cameras share identities and numbered files do too."""
     folders, parts = defaultdict(set), defaultdict(set)
     for each in entries:
-        identity = _as_camera(each).identity
-        folders[identity].add(each.folders[0])
-        parts[identity].add(each.split)
+        folders[each.identity].add(each.folders[0])
+        parts[each.identity].add(each.split)
     # Numbering starts again in train and in test, and identities do not.
     shared = sum(len(folders[name]) > 1 for name in folders)
     restarted = sum(len(each) > 1 for each in parts.values())

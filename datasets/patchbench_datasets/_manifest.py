@@ -1,8 +1,5 @@
 """A manifest: one row for each image, or for each object in a scene."""
 
-import os
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,8 +8,9 @@ from pathlib import Path
 
 from patchbench.data import Box, Dataset, Sample, counted, some
 from patchbench.errors import DataError
-from patchbench_datasets._files import Finder
+from patchbench_datasets._files import Finder, name_of, shown
 from patchbench_datasets._parts import PARTS, settle_parts
+from patchbench_datasets._spelling import check_spelling
 from patchbench_datasets._table import Row, read_table
 
 TEXTS = ("label", "identity", "camera", "view", "group", "subset", "sequence")
@@ -40,7 +38,13 @@ def read_manifest(path: Path) -> Dataset:
     _check_columns(path, columns)
     reader = _RowReader(path, columns, parts)
     samples, faults = [], []
+    named: dict[str, set[str | None]] = defaultdict(set)
+    suspects = (
+        [] if "split" in columns else [name for name in columns if name in (*unused, "subset", "group")]
+    )
     for row in rows:
+        for name in suspects:
+            named[name].add(PARTS.get(row.cells.get(name, "").casefold()))
         try:
             samples.append(reader.sample(row))
         except DataError as error:
@@ -50,7 +54,7 @@ def read_manifest(path: Path) -> Dataset:
         raise DataError("\n".join(faults[:20] + more))
     if not samples:
         raise DataError(f"{path} has a header but no rows.")
-    _check_spelling(samples)
+    check_spelling(samples)
     merged = _merged(samples)
     notes = [
         f"Read as a manifest with the columns {some((name for name in columns if name not in unused), 12)}."
@@ -59,8 +63,8 @@ def read_manifest(path: Path) -> Dataset:
         notes.append(f"Columns not used: {some(unused, 12)}.")
     if len(merged) < len(samples) and OBJECT[0] not in columns:
         notes.append(f"Left out {counted(len(samples) - len(merged), 'repeated row')}.")
-    name = Path(os.path.abspath(path)).parent.name if path.stem.casefold() == "manifest" else path.stem  # noqa: PTH100
-    warnings = tuple(_misspelt(columns, unused))
+    name = name_of(path.parent) if path.stem.casefold() == "manifest" else shown(path.stem)
+    warnings = tuple(_unheeded(columns, unused, named))
     if any(each.identity == "-1" for each in merged):
         warnings += ("The identity -1 counts as any other. If it marks junk images, remove their rows.",)
     return settle_parts(Dataset(name or path.stem, tuple(merged), notes=tuple(notes), warnings=warnings))
@@ -75,9 +79,13 @@ def _check_columns(path: Path, columns: list[str]) -> None:
         raise DataError(f"{path} needs a column label or identity; it has {some(columns, 12)}.")
 
 
-def _misspelt(columns: list[str], unused: list[str]) -> Iterator[str]:
+def _unheeded(columns: list[str], unused: list[str], parts: dict[str, set[str | None]]) -> Iterator[str]:
+    """Columns that look as if they were meant as others. `parts` has the parts of a split that each names."""
     absent = [name for name in KNOWN if name not in columns]
-    for name in unused:
+    splits = [name for name, found in parts.items() if None not in found and len(found) > 1]
+    for name in splits:
+        yield f"The column {name} is not taken as the split, which is drawn at random. If it is, rename it to split."
+    for name in (name for name in unused if name not in splits):
         if name.endswith(("_x", "_y")):
             yield f"The column {name} is not used: a landmark needs both {name[:-1]}x and {name[:-1]}y."
         elif near := get_close_matches(name.removesuffix("_id"), absent, 1, 0.65):
@@ -158,25 +166,6 @@ def _box(row: Row, columns: tuple[str, ...]) -> Box | None:
         if size <= 1:
             raise row.error(column, f"expected more than 1, in pixels, got {row.cells[column]!r}")
     return round(y), round(x), round(height), round(width)
-
-
-def _check_spelling(samples: list[Sample]) -> None:
-    """``Car`` and ``car`` would quietly be two classes."""
-    for column in ("label", "camera", "view"):
-        spellings: dict[str, dict[str, Sample]] = defaultdict(dict)
-        for each in samples:
-            if (text := getattr(each, column)) is not None:
-                folded = re.sub(r"\s+", " ", unicodedata.normalize("NFKC", text).casefold())
-                spellings[folded].setdefault(text, each)
-        for found in spellings.values():
-            # A and a may well be two letters to tell apart.
-            if len(found) > 1 and len(next(iter(found))) > 1:
-                (one, first), (other, second), *_ = found.items()
-                raise DataError(
-                    f"{second.origin}, column {column}: {other!r} differs from {one!r} "
-                    f"({first.origin.rpartition(', ')[2]}) only in case or spacing. "
-                    "Spell them alike, or clearly apart."
-                )
 
 
 def _merged(samples: list[Sample]) -> list[Sample]:

@@ -1,17 +1,34 @@
 """The names that people give to the parts of a split, as folders or in a column."""
 
+import re
+from collections import defaultdict
 from dataclasses import replace
 
 from patchbench.data import Dataset, counted
 from patchbench.errors import DataError
 
 PARTS = {
-    **dict.fromkeys(("train", "training", "bounding_box_train", "image_train"), "train"),
-    **dict.fromkeys(("test", "testing", "bounding_box_test", "image_test"), "test"),
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("query", "probe", "image_query"), "query"),
+    **dict.fromkeys(("query", "probe"), "query"),
     "gallery": "gallery",
 }
+_WORD = re.compile(rf"(?<![a-z])({'|'.join(PARTS)})(?=set|data|[^a-z]|$)")
+
+
+def parts_among(folders: set[str]) -> dict[str, str]:
+    """The part that each of these folders names, for those that do.
+
+    ``seg_train`` and ``seg_test`` are parts since they differ in nothing else. ``train_station`` and
+    ``test_tube`` are not.
+    """
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in folders:
+        if match := _WORD.search(name.casefold()):
+            alike[match.string.replace(match[0], "", 1)][name] = PARTS[match[0]]
+    sets = (parts for rest, parts in alike.items() if not rest or len(set(parts.values())) > 1)
+    return {name: part for parts in sets for name, part in parts.items()}
 
 
 def settle_parts(dataset: Dataset) -> Dataset:

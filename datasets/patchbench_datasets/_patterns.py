@@ -1,6 +1,7 @@
 """File-name patterns, such as ``{camera}/car{identity}-*``."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from patchbench.data import Sample, counted, some
@@ -40,19 +41,9 @@ def _compiled(pattern: object) -> re.Pattern[str]:
     """A template of ``{field}`` and ``*``, or a regular expression with named groups."""
     if not isinstance(pattern, str):
         raise UsageError(f"The pattern must be text, such as '{{identity}}_{{camera}}'; got {pattern!r}.")
-    source = pattern
-    if "(?P<" not in pattern:
-        tokens = re.findall(r"\{\w+\}|\*+|.", pattern.replace("\\", "/"), re.DOTALL)
-        source = "".join(
-            "[^/]*?"
-            if token[0] == "*"
-            else f"(?P<{token[1:-1]}>[^/]+?)"
-            if len(token) > 1
-            else re.escape(token)
-            for token in tokens
-        )
+    source = pattern if "(?P<" in pattern else _translated(pattern)
     try:
-        expression = re.compile(source, re.IGNORECASE)
+        expression = re.compile(unicodedata.normalize("NFC", source), re.IGNORECASE)
     except re.error as error:
         raise UsageError(f"Cannot read the pattern {pattern!r}: {error.msg}.") from None
     for name in expression.groupindex.keys() - set(FIELDS):
@@ -60,3 +51,19 @@ def _compiled(pattern: object) -> re.Pattern[str]:
     if not expression.groupindex.keys() & {"label", "identity"}:
         raise UsageError(f"The pattern {pattern!r} needs {{label}} or {{identity}}.")
     return expression
+
+
+def _translated(template: str) -> str:
+    """A field never holds a separator that stands beside it, so that a name can be read in only one way."""
+    pieces = re.split(r"(\{\w+\}|\*+)", template.replace("\\", "/"))
+    if re.search(r"\}\**\{", template):
+        raise UsageError(
+            f"Nothing in the pattern {template!r} says where one field ends and the next begins. "
+            "Put the text between them, or write a regular expression with named groups."
+        )
+    source = re.escape(pieces[0])
+    for before, token, after in zip(pieces[::2], pieces[1::2], pieces[2::2], strict=False):
+        stops = "".join(f"(?!{re.escape(text)})" for text in (before, after) if re.search(r"[\W_]", text))
+        source += "[^/]*?" if token[0] == "*" else f"(?P<{token[1:-1]}>(?:{stops}[^/])+)"
+        source += re.escape(after)
+    return source

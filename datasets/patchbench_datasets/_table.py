@@ -5,22 +5,20 @@ Every cell stays text, so ``007``, ``NA`` and ``1E5`` are what they say.
 
 import csv
 import io
+import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 from patchbench.data import MOST_SAMPLES, read_file, some
 from patchbench.errors import DataError
-from patchbench_datasets._files import IMAGES
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
-SWALLOWED = re.compile(rf"[\r\n][^\r\n]*\.({'|'.join(sorted(IMAGES))})\b", re.IGNORECASE)
-"""An image's name on a later line of one cell: an open quote has taken in the rows below it."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,8 @@ class Row:
     def real(self, column: str) -> float:
         """A number with a decimal point or comma, and any separator of thousands."""
         given = self.cells.get(column, "")
+        if given.isdecimal() and len(given) < 15:
+            return float(given)
         text = unicodedata.normalize("NFKC", given).replace("−", "-")
         if grouped := re.fullmatch(r"[+-]?[1-9]\d{0,2}([ '’.,])\d{3}(?!\1)([.,]\d+)?", text):
             plain = text.replace(grouped[1], "")
@@ -71,8 +71,9 @@ def read_table(path: Path, key: str, aliases: dict[str, str]) -> tuple[list[str]
         raise DataError(f"{path} is past the limit of {MOST_SAMPLES:,} rows.")
     readings = []
     for delimiter in DELIMITERS:
-        records = _records(path, text, delimiter, strict=False)
-        for number, record in islice(records, HEADER_WITHIN):
+        # Only so much is read as no cell can outgrow, since the delimiter may not be the file's.
+        records = _reader(io.StringIO(text[: csv.field_size_limit()], newline=""), delimiter, strict=False)
+        for number, record in enumerate(islice(records, HEADER_WITHIN), 1):
             columns = [column_name(cell) for cell in record]
             columns = [name if aliases.get(name) in columns else aliases.get(name, name) for name in columns]
             if key in columns:
@@ -82,7 +83,7 @@ def read_table(path: Path, key: str, aliases: dict[str, str]) -> tuple[list[str]
         found = f"its first line is {first[0][:80]!r}" if first else "it is empty"
         raise DataError(f"{path} has no header with the column {key}; {found}.")
     _, above, delimiter, columns = max(readings)
-    if repeated := [name for name, count in Counter(columns).items() if name and count > 1]:
+    if repeated := [name for name, times in Counter(columns).items() if name and times > 1]:
         raise DataError(f"{path}, row {-above}: the header repeats the column {some(repeated)}.")
     return [name for name in columns if name], _rows(path, text, delimiter, -above, columns)
 
@@ -94,10 +95,20 @@ def column_name(cell: str) -> str:
 
 
 def _rows(path: Path, text: str, delimiter: str, header: int, columns: list[str]) -> Iterator[Row]:
-    records = islice(_records(path, text, delimiter, strict=True), header - 1, None)
-    titles = [cell.strip() for cell in next(records)[1]]
+    lines = io.StringIO(text, newline="")
+    *_, titles = islice(_reader(lines, delimiter, strict=False), header)
+    titles = [cell.strip() for cell in titles]
     decimal = _decimal_mark(text, delimiter)
-    for number, record in records:
+    records = _reader(lines, delimiter, strict=True)
+    for number in count(header + 1):
+        try:
+            record = next(records)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            raise DataError(
+                f"{path}, row {number}: a quote is never closed, or text follows it ({error})."
+            ) from None
         cells = [unicodedata.normalize("NFC", cell).strip("\0\u200b\ufeff").strip() for cell in record]
         if not any(cells) or cells == titles:
             continue
@@ -111,38 +122,27 @@ def _rows(path: Path, text: str, delimiter: str, header: int, columns: list[str]
 
 
 def _decimal_mark(text: str, delimiter: str) -> str:
-    """``8,25`` anywhere shows how to read ``1,250``. Without such a number, a point is taken as decimal
-    unless commas in numbers, or semicolons between them, speak against it.
+    """A cell such as ``8,25`` shows how to read ``1,250``, unless another such as ``8.25`` contradicts it.
+
+    Without either, a point is taken as decimal unless commas in numbers, or semicolons, speak against it.
     """
 
     def holds(mark: str, number: str) -> bool:
-        edge = '"' if mark == delimiter else rf'[{re.escape(delimiter)}"\s]'
-        return re.search(rf"{edge}-?({number})({edge}|$)", text) is not None
+        edge = '"' if mark == delimiter else rf'[{re.escape(delimiter)}"\r\n]'
+        return re.search(rf"{edge} *-?({number}) *({edge}|$)", text) is not None
 
-    for mark in ",.":
-        if holds(mark, rf"\d+[{mark}](\d\d?|\d{{4,}})|0[{mark}]\d+"):
-            return mark
-    return ",." if delimiter == ";" or holds(",", r"\d+,\d{3}") else "."
+    marks = "".join(mark for mark in ",." if holds(mark, rf"\d+[{mark}](\d\d?|\d{{4,}})|0[{mark}]\d+"))
+    return marks or (",." if delimiter == ";" or holds(",", r"\d+,\d{3}") else ".")
 
 
-def _records(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """Numbered records. Unless `strict`, a fault ends them, as under a delimiter that is not the file's."""
-    lines = io.StringIO(text if strict else text[: 2**18], newline="")
-    number = 0
-    try:
-        for number, record in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1):
-            if strict and any(SWALLOWED.search(cell) for cell in record):
-                raise DataError(f"{path}, row {number}: a quote is never closed.")
-            yield number, record
-    except csv.Error as error:
-        if strict:
-            raise DataError(f"{path}, row {number + 1}: {error}. Is a quote never closed?") from None
+def _reader(lines: io.StringIO, delimiter: str, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _text(path: Path) -> str:
     try:
         data = read_file(path)
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return data.decode(json.detect_encoding(data))  # UTF-8, UTF-16 or UTF-32, by any byte-order mark.
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise DataError(

@@ -55,7 +55,6 @@ def caltech101(classes: tuple[str, ...] | str | None = None) -> Dataset:
         credit="Fei-Fei, Fergus and Perona, Caltech 101, TPAMI 2006 (CC BY 4.0)",
         settings={"fragment-classification": {"size": (96, 128)}},
         notes=(
-            "Padding is trimmed, and every image is resized to one window, so no method sees its size. "
-            "Faces show each person in a run of photographs, and a run is never split.",
+            "Padding is trimmed. Faces show each person in a run of photographs, and a run is never split.",
         ),
     )

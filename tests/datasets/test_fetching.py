@@ -107,6 +107,12 @@ def test_a_bad_download_leaves_nothing(server, download, monkeypatch, answer, me
     assert visible(download) == []
 
 
+def test_retries_do_not_add_up_to_the_limit(server, download, monkeypatch):
+    monkeypatch.setattr(_fetching, "MOST_UNPACKED_BYTES", 2**20)
+    server.answers = [(bytes(700_000), 800_000)] * 2 + [zipped(FILES)]
+    assert download.fetch() == download.folder
+
+
 def test_links_are_not_unpacked(server, download):
     server.answers = [tarred({"images/test/car_0002_cam1.jpg": "../../../elsewhere", **FILES})]
     download.fetch()

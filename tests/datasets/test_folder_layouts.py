@@ -1,3 +1,4 @@
+import shlex
 import unicodedata
 from collections import Counter
 
@@ -15,6 +16,7 @@ from patchbench.data import (
     read_images,
     split_identities,
 )
+from patchbench.data.opening import local_sets
 
 SHOTS = [(car, camera) for car in range(1, 17) for camera in (1, 2)]
 
@@ -46,6 +48,8 @@ def problem(dataset):
         ("{0:04}_c{1}s1_000451_03.png", ""),
         ("gate {1}/{0}.png", "[layout=cameras]"),
         ("車{1}-{0} (copy).ppm", "[pattern='車{camera}-{identity} *']"),
+        ("{0}_gate{1}.png", "[pattern={identity}_{camera}*]"),
+        ("{1}/2026_03_{0}.png", "[pattern={camera}/*_{identity}]"),
         ("x/{1}/IMG_{0}.png", "[pattern='{camera}/IMG_{identity}.png']"),
         ("{1}{0}.png", r"[pattern='(?P<camera>.)(?P<identity>[0-9]+)']"),
     ],
@@ -101,6 +105,51 @@ def test_class_folders_with_a_split(write, template):
     assert column(open_dataset(f"{folder}[split=random]"), "split") == {None: 20}
 
 
+@pytest.mark.parametrize(
+    "parts", [("training_set", "test_set"), ("seg_train", "seg_test"), ("train2017", "val2017")]
+)
+def test_parts_may_have_longer_names(write, parts):
+    dataset = open_dataset(
+        write(f"{part}/{label}/{i}.png" for part in parts for label in ("cat", "dog") for i in range(4))
+    )
+    assert column(dataset, "split") == {"train": 8, "test": 8} and classes(dataset) == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("labels", [["train_station", "test_tube"], ["train", "gallery", *"abcdefgh"]])
+def test_classes_are_not_taken_for_parts(write, labels):
+    folder = write(f"{label}/{label}{i}.png" for label in labels for i in range(3))
+    assert classes(open_dataset(f"{folder}[layout=classes]")) == sorted(labels)
+
+
+def test_a_class_spelt_two_ways_is_refused(write):
+    folder = write(
+        f"{place}/{i}.png" for place in ("train/cat", "train/dog", "test/Cat", "test/Dog") for i in "ab"
+    )
+    with pytest.raises(DataError, match=r"train/cat/a\.png, its \w+: 'cat' differs from 'Cat'"):
+        open_dataset(folder)
+
+
+def test_subfolders_of_a_class_can_be_groups(write):
+    folder = write(
+        f"{label}/{label}{video}/{i}.png" for label in ("ok", "bad") for video in "ab" for i in "xy"
+    )
+    assert any("{label}/{group}/*" in note for note in open_dataset(folder).notes)
+    assert set(column(open_dataset(f"{folder}[pattern={{label}}/{{group}}/*]"), "group").values()) == {2}
+
+
+def test_a_name_that_a_pattern_reads_two_ways_is_refused(write):
+    folder = write(["car_01_cam1.png"])
+    with pytest.raises(DataError, match="does not fit"):
+        open_dataset(f"{folder}[pattern={{identity}}_{{camera}}]")
+    assert open_dataset(f"{folder}[pattern={{identity}}_cam{{camera}}]").samples[0].identity == "car_01"
+
+
+def test_the_cache_is_no_data_set_where_windows_keeps_it(write, monkeypatch, tmp_path):
+    write(["mine/a.png", "Cache/a.png"], "data folder")
+    monkeypatch.setenv("PATCHBENCH_CACHE", str(tmp_path / "data folder" / "Cache"))
+    assert local_sets() == ["mine"]
+
+
 def test_a_class_may_be_called_train(write):
     dataset = open_dataset(write(f"{label}/{label}{i}.png" for label in ("train", "bus") for i in range(6)))
     assert classes(dataset) == ["bus", "train"] and column(dataset, "split") == {None: 12}
@@ -115,10 +164,10 @@ def test_a_class_may_be_called_train(write):
     ],
 )
 def test_two_readings_are_never_guessed_between(write, names, readings):
-    folder = write(names)
+    folder = write(names, "Zoë's $HOME")
     with pytest.raises(DataError, match="2 ways") as caught:
         open_dataset(folder)
-    offered = [line.split("'")[1] for line in str(caught.value).splitlines()[1:]]
+    offered = [shlex.split(line.partition("  if ")[0])[1] for line in str(caught.value).splitlines()[1:]]
     for wanted, reading in zip(offered, readings, strict=True):
         assert open_dataset(wanted).notes[0].startswith(f"Read as layout={reading}")
 
@@ -171,7 +220,10 @@ def test_names_are_composed_and_numbers_may_be_labels(write):
     folder = write(
         f"{label}/{label}{i}.png" for label in (unicodedata.normalize("NFD", "café"), "1") for i in range(4)
     )
-    assert classes(open_dataset(f"{folder}[positive=café]")) == ["café"]
+    for form in ("NFC", "NFD"):
+        assert classes(open_dataset(folder, options={"positive": unicodedata.normalize(form, "café")})) == [
+            "café"
+        ]
     dataset = open_dataset(f"{folder}[positive=1,search=everywhere]")
     assert classes(dataset) == ["1"] and dataset.settings["fragment-classification"]["radius"] == "everywhere"
 
@@ -188,6 +240,7 @@ def test_names_are_composed_and_numbers_may_be_labels(write):
         ("photos[search=yes]", "near or everywhere, got 'yes'"),
         ("photos[pattern='{id}']", "Unknown field"),
         ("photos[pattern='x{identity}']", "does not fit 32 images"),
+        ("photos[pattern='{camera}{identity}']", "where one field ends"),
         ("photos/cam1", "Nothing tells the images"),
         ("photos/cam1/1.png", "neither a folder"),
         ("generated-cars[perspective=9]", "got 9"),

@@ -79,6 +79,8 @@ def test_absolute_paths_are_not_shown(manifest, tmp_path):
         ("path,label\nin/a.png,car, red", "row 2: 'red' lies beyond"),
         ('path,label\nin/a.png,"car\nin/b.png,bus\n', "row 2: a quote is never closed"),
         ("path,label\nin/a.png,car\nin/b.png,Car", "row 3, column label: 'Car' differs from 'car'"),
+        ("path,label,group\nin/a.png,a,P1\nin/b.png,a,p1", "row 3, column group: 'p1' differs from 'P1'"),
+        ("path;label;eye_x;eye_y;note\nin/a.png;a;1.125;8.25;3,4", "column eye_x: '1.125' is ambiguous"),
         ("path,label\nin/a.png,car\nin/a.png,bus", "row 3, column label: .* 'car' in row 2"),
         ("path,label\nin/z.png,car", r"in/z.png \(manifest.csv, row 2\): no such file"),
         ("path,label,split\nin/a.png,car,tset", "row 2, column split: .*'tset'"),
@@ -110,6 +112,17 @@ def test_errors_give_the_row_and_the_column(manifest, text, message):
 )
 def test_the_rest_of_the_file_settles_what_three_digits_mean(manifest, cells, x):
     assert manifest(f"path;label;eye_x;eye_y\nin/a.png;a;{cells}").samples[0].landmarks["eye"][1] == x
+
+
+def test_prose_does_not_settle_what_three_digits_mean(manifest):
+    (sample,) = manifest("path\tlabel\teye_x\teye_y\tnote\nin/a.png\ta\t10.125\t8\tsee 3,4 too").samples
+    assert sample.landmarks["eye"] == (8, 10.125)
+
+
+@pytest.mark.parametrize("name", ["set", "subset", "phase"])
+def test_a_split_under_another_name_is_a_warning(manifest, name):
+    (warning,) = manifest(f"path,label,{name}\nin/a.png,car,train\nin/b.png,car,Test").warnings
+    assert name in warning and "rename it to split" in warning
 
 
 def test_a_misspelt_column_is_a_warning(manifest):

@@ -46,7 +46,7 @@ def test_distractors_fill_the_gallery():
 def test_cars_follow_their_seed_and_survive_a_damaged_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("PATCHBENCH_CACHE", str(tmp_path))
     first = open_dataset("generated-cars[identities=2]")
-    (stored,) = cache_folder().glob("images/cars-*")
+    stored = max(cache_folder().glob("images/*/*.npz"), key=lambda path: path.stat().st_size)
     stored.write_bytes(stored.read_bytes()[:5000] + bytes(100) + stored.read_bytes()[5100:])
     assert open_dataset("generated-cars[identities=2]").digest == first.digest
     assert open_dataset("generated-cars[identities=2,seed=1]").digest != first.digest

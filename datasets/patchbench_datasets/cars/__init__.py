@@ -1,18 +1,12 @@
 """Generated cars: side views from two cameras, for the demo and for tests that need the truth."""
 
-import hashlib
-import tempfile
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
-from zipfile import BadZipFile
-
-import numpy as np
 
 import patchbench
-from patchbench.arrays import Floats, Pixels
-from patchbench.data import Dataset, Sample
+from patchbench.arrays import Floats
+from patchbench.data import Dataset, Sample, keep_arrays, kept_arrays
 from patchbench.errors import UsageError
-from patchbench.folders import cache_folder
 
 CAMERAS = ("cam_a", "cam_b")
 MOST_IMAGES = 100_000
@@ -63,24 +57,12 @@ def generated_cars(
     )
 
 
-def _photographs(
-    shots: list[tuple[int, int]], perspective: float, seed: int
-) -> tuple[Pixels, Floats, Floats]:
+def _photographs(shots: list[tuple[int, int]], perspective: float, seed: int) -> Sequence[Floats]:
     """The images, wheels and calibrations, drawn once for each version of this package's code."""
-    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    key = hashlib.sha256(code + repr((shots, perspective, seed)).encode()).hexdigest()[:32]
-    path = cache_folder() / "images" / f"cars-{key}.npz"
-    with suppress(OSError, ValueError, KeyError, EOFError, RuntimeError, BadZipFile), np.load(path) as stored:
-        found = stored["images"], stored["wheels"], stored["calibrations"]
-        path.touch()
-        return found
-
+    code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    key = repr((code, shots, perspective, seed))
+    if kept := kept_arrays(key):
+        return kept
     from patchbench_datasets.cars._camera import photograph_all
 
-    images, wheels, calibrations = photograph_all(shots, perspective, seed)
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            np.savez(file, images=images, wheels=wheels, calibrations=calibrations)
-        Path(file.name).replace(path)
-    return images, wheels, calibrations
+    return keep_arrays(key, photograph_all(shots, perspective, seed))

@@ -101,14 +101,16 @@ def _try_splits(dataset: "Dataset") -> None:
         train = dataset.settings.get("car-identification", {}).get("train", 0.5)
         problems["Identities"] = partial(split_identities, dataset, train=train)
     usable = any(each.landmarks or each.objects for each in dataset.samples)
+    lines = []
     for name, divide in problems.items():
         try:
             split = divide(np.random.default_rng(0))
         except Skip as reason:
-            _say(f"{name}: {reason}.")
+            lines.append(f"{name}: {reason}.")
         else:
             usable = True
-            _say(f"{name}: {len(split.train):,} images to train, {len(split.test):,} to test.")
+            lines.append(f"{name}: {len(split.train):,} images to train, {len(split.test):,} to test.")
+    _say("\n".join(lines))
     if not usable:
         raise DataError(
             f"No task can run on {dataset.name}. It needs enough images of two labels, or of identities."

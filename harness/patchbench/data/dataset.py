@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from patchbench.arrays import Floats, Ints, Pixels
+from patchbench.data.linking import codes, components, links
 from patchbench.errors import DataError
 
 Box = tuple[int, int, int, int]
@@ -18,8 +19,10 @@ Box = tuple[int, int, int, int]
 BACKGROUND = "background"
 """The label, in any case, against which every other is judged."""
 
+SPLITS = ("train", "test", "query", "gallery")
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, slots=True)
 class Sample:
     """One image. A loader sets what it knows; the harness's check fills in the last four fields.
 
@@ -41,6 +44,7 @@ class Sample:
     subset: str | None = None
     """A named part of the test samples that gets figures of its own, such as ``cross-camera``."""
     sequence: str | None = None
+    """One video. It is the group of a sample that has neither a group nor an identity."""
     frame: int | None = None
     crop: Box | None = None
     landmarks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -106,6 +110,25 @@ class Dataset:
         return tuple(dict.fromkeys(label for label in labels if label is not None)), codes(labels)
 
     @cached_property
+    def identities(self) -> Ints:
+        """A number for each sample's identity: -1 for none, and for a distractor."""
+        return codes(None if each.distractor else each.identity for each in self.samples)
+
+    @cached_property
+    def groups(self) -> Ints:
+        """A number for each sample's group: -1 for none."""
+        return codes(each.group for each in self.samples)
+
+    @cached_property
+    def given(self) -> Ints:
+        """The side on which the data puts each sample: 0 to train, 1 to test, and -1 where it does not say."""
+        return np.array([{None: -1, "train": 0}.get(each.split, 1) for each in self.samples], np.intp)
+
+    @cached_property
+    def _units(self) -> Ints:
+        return components(len(self.samples), links(self.identities), links(self.groups))
+
+    @cached_property
     def digest(self) -> str:
         """Of the pixels and of all that is said about them, but not of file names or formats."""
         said = [
@@ -115,9 +138,8 @@ class Dataset:
             )
             for each in self.samples
         ]
-        groups = codes(each.group for each in self.samples).tolist()
         warps = {name: np.asarray(self.calibrations[name]).tolist() for name in sorted(self.calibrations)}
-        whole = (said, groups, self.positive, self.query_camera, warps)
+        whole = (said, self.groups.tolist(), self.positive, self.query_camera, warps)
         return hashlib.sha256(repr(whole).encode()).hexdigest()[:32]
 
     @classmethod
@@ -156,7 +178,6 @@ class Split:
     test: Ints
 
 
-def codes(values: Iterable[object]) -> Ints:
-    """Number the distinct values in order of appearance, so that their spelling has no effect. None is -1."""
-    seen: dict[object, int] = {}
-    return np.array([-1 if each is None else seen.setdefault(each, len(seen)) for each in values], np.intp)
+def units(dataset: Dataset) -> Ints:
+    """The resampling unit of each sample, from 0: identities joined by groups, or else the sample alone."""
+    return dataset._units.copy()

@@ -18,6 +18,7 @@ from patchbench.data.limits import MOST_PIXELS
 from patchbench.errors import DataError
 
 DEPTHS = (8, 10, 12, 14, 16, 24, 32)
+_TIFF = (b"II", b"MM")
 
 # Both libraries would print about files that the check goes on to accept, or to report by name.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -38,7 +39,7 @@ def decode(data: bytes) -> Pixels:
         raise DataError(_diagnose(data, header))
     if values.ndim == 3:
         values = _swap_red_and_blue(values)
-    if values.dtype != np.uint8 and data[:2] in (b"II", b"MM"):
+    if values.dtype != np.uint8 and data[:2] in _TIFF:
         values = _deep_tiff(data, values)
     if header is None or not _needs_pillow(header, values):
         return values
@@ -51,7 +52,7 @@ def decode(data: bytes) -> Pixels:
     return np.dstack([np.atleast_3d(values), rgba[..., 3]])
 
 
-def is_large(content: bytes | Pixels) -> bool:
+def is_huge(content: bytes | Pixels) -> bool:
     """Whether decoding it takes so much memory that it should be done alone."""
     with suppress(DataError):
         header = _header(content) if isinstance(content, bytes) else None
@@ -122,16 +123,24 @@ def _deep_tiff(data: bytes, values: Pixels) -> Pixels:
         with tifffile.TiffFile(io.BytesIO(data)) as file:
             page = file.pages.first
             if page.axes == "SYX":
-                return np.moveaxis(page.asarray(), 0, -1)
+                return _upright(np.moveaxis(page.asarray(), 0, -1), page.tags.valueof("Orientation", 1))
             inverted = page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and values.dtype.kind == "u"
     except Exception as error:  # As for the header.
         raise DataError(f"this TIFF file cannot be decoded ({error}); save it as PNG") from None
     return ~values if inverted else values
 
 
+def _upright(values: Pixels, orientation: int) -> Pixels:
+    """Undo one of the eight orientations of TIFF and EXIF."""
+    values = values[:: -1 if orientation in (3, 4, 6, 7) else 1, :: -1 if orientation in (2, 3, 7, 8) else 1]
+    return values.swapaxes(0, 1) if orientation > 4 else values
+
+
 def _diagnose(data: bytes, header: Image.Image | None) -> str:
     if header is not None:
         return f"this {header.format} file is cut short, damaged or of a kind that OpenCV cannot decode"
+    if data[:2] in _TIFF:
+        return "this TIFF file is damaged, or of a kind that OpenCV cannot decode; save it as PNG"
     if data.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer; run git lfs pull"
     if data[4:10] in (b"ftyphe", b"ftypmi"):

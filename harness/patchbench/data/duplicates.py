@@ -15,6 +15,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from patchbench.arrays import Bools, Floats, Ints, Pixels
+from patchbench.data.linking import components
 
 ALIKE = (0.9, 0.98, 0.998)
 """The least correlation of near-duplicates. A crowd is examined again at the next."""
@@ -22,18 +23,23 @@ WORTH_ALIGNING, ALIKE_ALIGNED = 0.45, 0.97
 EXHAUSTIVE, LEAF, TREES, CHUNK = 3000, 256, 10, 512
 
 
-def near_duplicates(thumbnails: Pixels, most: int) -> tuple[Ints, Bools]:
+def near_duplicates(thumbnails: Pixels, labels: Ints) -> tuple[Ints, Bools]:
     """Pairs ``(N, 2)`` of indices into `thumbnails` ``(images, side, side)``, and who is in a crowd.
 
-    A crowd is more than `most` images that are all alike, or linked by a chain of likeness. They are one
-    scene from a fixed camera, not copies, and only its far closer pairs count.
+    A crowd is many images that are all alike, or linked by a chain of likeness. They are one scene from a
+    fixed camera, not copies, and only its far closer pairs count. But many that share one of `labels` (-1 for
+    none) and make at most a quarter of it are the frames of one shot, which a split can keep together.
     """
+    most = int(np.clip(len(thumbnails) // 8, 4, 50))
+    room = np.where(labels < 0, 0, np.bincount(labels + 1)[labels + 1] // 4)
     found, crowds = [], []
     members = np.arange(len(thumbnails))
     for least in ALIKE:
-        pairs, crowded = _alike(thumbnails[members], least, most)
+        pairs = _alike(thumbnails[members], least, most)
         cluster = components(len(members), pairs)
-        crowded = ((np.bincount(cluster) > most) | (np.bincount(cluster, crowded) > 0))[cluster]
+        size = np.bincount(cluster)[cluster]
+        mixed = np.isin(cluster, cluster[pairs[np.not_equal(*labels[members[pairs.T]]), 0]])
+        crowded = (size > most) & (mixed | (size > room[members]))
         found.append(members[pairs[~crowded[pairs[:, 0]]]])
         crowds.append(crowded)
         if not len(members := members[crowded]):
@@ -41,31 +47,32 @@ def near_duplicates(thumbnails: Pixels, most: int) -> tuple[Ints, Bools]:
     return np.unique(np.sort(np.concatenate(found)), axis=0), crowds[0]
 
 
-def components(count: int, pairs: Ints) -> Ints:
-    """The connected component of each of `count` nodes, numbered in order of their first members."""
-    root = np.arange(count)
-    while True:
-        first, second = root[pairs].T
-        if np.array_equal(first, second):
-            return np.asarray(np.unique(root, return_inverse=True)[1])
-        np.minimum.at(root, np.maximum(first, second), np.minimum(first, second))
-        while not np.array_equal(root[root], root):
-            root = root[root]
+def overlapping(sources: Ints, boxes: Ints) -> Ints:
+    """Pairs ``(N, 2)`` of `boxes` in one of `sources` that share a quarter of the smaller or more."""
+    order = np.lexsort((boxes[:, 0], sources))
+    sources, starts, sides = sources[order], boxes[order, :2], boxes[order, 2:]
+    ends, areas = starts + sides, sides.prod(axis=1)
+    found = [np.empty((0, 2), np.intp)]
+    one = np.arange(len(order))
+    for step in range(1, len(order)):  # Each box meets those after it, until they start below it.
+        one = one[one + step < len(order)]
+        one = one[(sources[one + step] == sources[one]) & (starts[one + step, 0] < ends[one, 0])]
+        if not len(one):
+            break
+        other = one + step
+        shared = (np.minimum(ends[one], ends[other]) - np.maximum(starts[one], starts[other])).clip(0)
+        found.append(
+            order[np.c_[one, other][4 * shared.prod(axis=1) >= np.minimum(areas[one], areas[other])]]
+        )
+    return np.concatenate(found)
 
 
-def links(codes: Ints) -> Ints:
-    """Pairs ``(N, 2)`` that join each sample to the first with its code. The code -1 joins nothing."""
-    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
-    pairs = np.stack([first[inverse], np.arange(len(codes))], axis=1)
-    return np.compress((codes >= 0) & (pairs[:, 0] != pairs[:, 1]), pairs, axis=0)
-
-
-def _alike(thumbnails: Pixels, least: float, most: int) -> tuple[Ints, Bools]:
-    """The pairs that correlate by `least`, but for those of images with `most` partners, which are marked."""
+def _alike(thumbnails: Pixels, least: float, most: int) -> Ints:
+    """The pairs that correlate by `least`. Of images with `most` partners, only enough to connect them."""
     count = len(thumbnails)
     symmetric, antisymmetric = _halves(thumbnails)
-    crowded, nearest, nearness = np.zeros(count, bool), np.arange(count), np.zeros(count, np.float32)
-    found = []
+    nearest, nearness = np.arange(count), np.zeros(count, np.float32)
+    found = [np.empty(0, np.intp)]
     for leaf in _leaves(symmetric):
         s, a = symmetric[leaf], antisymmetric[leaf]
         likeness = a @ a.T
@@ -76,12 +83,8 @@ def _alike(thumbnails: Pixels, least: float, most: int) -> tuple[Ints, Bools]:
         peak = likeness[np.arange(len(leaf)), best]
         nearer = peak > nearness[leaf]
         nearest[leaf[nearer]], nearness[leaf[nearer]] = leaf[best[nearer]], peak[nearer]
-        rows = leaf[peak >= least]
-        alike = likeness[peak >= least] >= least
-        few = np.count_nonzero(alike, axis=1) < most
-        crowded[rows[~few]] = True
-        first, second = np.nonzero(alike[few])
-        found.append(rows[few][first] * count + leaf[second])
+        if peak.max() >= least:
+            found += [leaf[one] * count + leaf[other] for one, other in _connecting(likeness >= least, most)]
     doubtful = np.flatnonzero((nearness >= WORTH_ALIGNING) & (nearness < least) & (least == ALIKE[0]))
     for start in range(0, len(doubtful), CHUNK):
         one = doubtful[start : start + CHUNK]
@@ -89,7 +92,24 @@ def _alike(thumbnails: Pixels, least: float, most: int) -> tuple[Ints, Bools]:
         mirrored = np.vecdot(antisymmetric[one], antisymmetric[other])[:, None, None] < 0
         partners = np.where(mirrored, thumbnails[other, :, ::-1], thumbnails[other])
         found.append((one * count + other)[_aligned(thumbnails[one], partners) >= ALIKE_ALIGNED])
-    return np.stack(np.divmod(np.unique(np.concatenate(found)), count), axis=1), crowded
+    return np.stack(np.divmod(np.unique(np.concatenate(found)), count), axis=1)
+
+
+def _connecting(alike: Bools, most: int) -> Iterator[tuple[Ints, Ints]]:
+    """Rows and columns of pairs with the components of the symmetric `alike`, without a crowd's square number."""
+    partners = np.count_nonzero(alike, axis=1)
+    few, dense = np.flatnonzero((partners > 0) & (partners < most)), partners >= most
+    rows, columns = np.nonzero(alike[few])
+    yield few[rows], columns
+    while dense.any():
+        start = dense.argmax()
+        reached, fresh = alike[start].copy(), alike[start]
+        while fresh.any():
+            fresh = alike[fresh].any(axis=0) & ~reached
+            reached |= fresh
+        dense &= ~reached
+        dense[start] = reached[start] = False
+        yield np.full(reached.sum(), start), np.flatnonzero(reached)
 
 
 def _aligned(first: Pixels, second: Pixels) -> Floats:

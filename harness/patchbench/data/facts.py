@@ -1,10 +1,10 @@
 """What the check learns from an image, and the cache that saves it from decoding the image again."""
 
-import json
 import os
 import sqlite3
+import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
@@ -14,8 +14,12 @@ from patchbench.folders import cache_folder
 THUMBNAIL = 24
 """The side of `Facts.thumbnail`."""
 
-VERSION = 1
-"""Raise this when a change to decoding or inspection alters any fact."""
+VERSION = 2
+"""Raise this when a change to decoding or inspection alters any fact or kept pixel."""
+
+_RECORD = struct.Struct(f"<32s4I?b8s{THUMBNAIL**2}s")
+_VARIABLES = 999
+"""The most that every SQLite takes in one statement."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,27 +30,29 @@ class Facts:
     whole: bool
     """Whether that is all of it."""
     depth: int | None
-    border: tuple[int, ...]
+    border: bytes
     """The mean and the spread of the grey values along each edge."""
     thumbnail: bytes
     """Grey, and stretched to the full range."""
 
 
 def key_of(sample: Sample, checksum: str) -> str:
-    """Everything that the facts depend on."""
-    return f"{checksum} {sample.crop} {sample.trim:d} {sample.mirror:d} {sample.depth}"
+    """Everything that the used pixels depend on."""
+    return f"{VERSION} {checksum} {sample.crop} {sample.trim:d} {sample.mirror:d} {sample.depth}"
 
 
-def recall(keys: list[str]) -> dict[str, Facts]:
+def recall(keys: Sequence[str]) -> dict[str, Facts]:
     """The facts that are known and undamaged."""
     found = {}
     with suppress(sqlite3.Error, OSError), _database() as database:
-        query = f"SELECT key, CAST(record AS BLOB) FROM facts WHERE key IN ({','.join('?' * len(keys))})"
-        for key, record in database.execute(query, keys):
-            if record and record[:4] == _seal(key, record[4:]):
-                text, _, thumbnail = record[4:].partition(b"\n")
-                digest, crop, whole, depth, border = json.loads(text)
-                found[key] = Facts(digest, tuple(crop), whole, depth, tuple(border), thumbnail)
+        for start in range(0, len(keys), _VARIABLES):
+            asked = keys[start : start + _VARIABLES]
+            query = f"SELECT key, CAST(record AS BLOB) FROM facts WHERE key IN ({','.join('?' * len(asked))})"
+            for key, record in database.execute(query, asked):
+                if record and record[:4] == _seal(key, record[4:]):
+                    digest, *crop, whole, depth, border, thumbnail = _RECORD.unpack(record[4:])
+                    depth = None if depth < 0 else depth
+                    found[key] = Facts(digest.decode(), tuple(crop), whole, depth, border, thumbnail)
     return found
 
 
@@ -54,8 +60,10 @@ def remember(learned: Mapping[str, Facts]) -> None:
     """Store facts if the cache can be written. A run needs nothing from it."""
     rows = []
     for key, facts in learned.items():
-        text = json.dumps([facts.digest, facts.crop, facts.whole, facts.depth, facts.border])
-        record = text.encode() + b"\n" + facts.thumbnail
+        depth = -1 if facts.depth is None else facts.depth
+        record = _RECORD.pack(
+            facts.digest.encode(), *facts.crop, facts.whole, depth, facts.border, facts.thumbnail
+        )
         rows.append((key, _seal(key, record) + record))
     with suppress(sqlite3.Error, OSError), _database() as database:
         database.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)

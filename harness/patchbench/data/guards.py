@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from patchbench.arrays import Bools, Floats, Ints
-from patchbench.data.dataset import Dataset, Sample
+from patchbench.data.dataset import Dataset, Sample, units
 from patchbench.data.facts import Facts
-from patchbench.data.splits import classes, sides, units
+from patchbench.data.reading import working_size
+from patchbench.data.splits import classes, sides
 from patchbench.data.wording import counted, some
 
 GIVES_AWAY = 0.85
@@ -16,6 +17,8 @@ GIVES_AWAY = 0.85
 MOST_CLASSES = 200
 EACH_SIDE = 200
 """The most images of a class, and of the others, on which a cue is tried."""
+USUAL_AREA, BLURRED = 96 * 128, 1.5
+"""The default working area, and the enlargement from which an image is plainly less sharp."""
 
 
 def leaks(samples: Sequence[Sample], copies: Ints) -> Iterator[str]:
@@ -59,15 +62,25 @@ def leaks(samples: Sequence[Sample], copies: Ints) -> Iterator[str]:
 
 
 def shortcuts(dataset: Dataset, facts: Sequence[Facts]) -> Iterator[str]:
-    """The classes that image size or borders alone predict."""
+    """The classes that borders alone predict, or blur.
+
+    Every image is resized before a method sees it, so its size shows only where it had to be enlarged.
+    """
     judged = classes(dataset)[:MOST_CLASSES]
     if not judged:
         return
-    sizes = np.log([each.shape for each in dataset.samples])
-    cues = {"image size alone predicts {}. Crop every class alike.": np.c_[sizes, sizes[:, 0] - sizes[:, 1]]}
-    if np.median([min(each.shape) for each in dataset.samples]) >= 32:  # Below, the border is the picture.
+    shapes = np.array([each.shape for each in dataset.samples])
+    size = dataset.settings.get("fragment-classification", {}).get("size")
+    enlarged = np.array(size or working_size(dataset, USUAL_AREA, multiple=1)) / shapes
+    cues = {}
+    if (blurred := enlarged >= BLURRED).any():
+        cue = (
+            "image size alone predicts {}, as small images blur when enlarged. Choose a smaller working size."
+        )
+        cues[cue] = np.log(np.where(blurred, enlarged, 1))
+    if np.median(shapes.min(axis=1)) >= 32:  # Below, the border is the picture.
         cue = "the border alone predicts {}. Look for a telltale backdrop, a frame, or padding (trim=true)."
-        cues[cue] = np.array([each.border for each in facts], float)
+        cues[cue] = np.frombuffer(b"".join(each.border for each in facts), np.uint8).reshape(len(facts), -1)
     unit = units(dataset)
     found = defaultdict(list)
     for label in judged:
@@ -83,6 +96,23 @@ def shortcuts(dataset: Dataset, facts: Sequence[Facts]) -> Iterator[str]:
     for cue in cues:
         if found[cue]:
             yield "Shortcut: " + cue.format(f"{some(found[cue], 6)}, where chance is 50%")
+
+
+def misplaced(samples: Sequence[Sample]) -> Iterator[str]:
+    """Landmarks and objects that cannot be meant as they were read."""
+
+    def astray(sample: Sample) -> bool:
+        height, width = sample.shape
+        return any(
+            not (-1 < row < height and -1 < column < width) or max(row, column) <= 1
+            for row, column in sample.landmarks.values()
+        ) or any(not (-h < top < height and -w < left < width) for top, left, h, w in sample.objects or ())
+
+    if names := sorted(each.name for each in samples if (each.landmarks or each.objects) and astray(each)):
+        yield (
+            f"A landmark or object lies outside the image, or in its first pixel, in {counted(len(names), 'image')} "
+            f"({some(names)}). Give pixels, not fractions, and leave the cells of a hidden part empty."
+        )
 
 
 def _neighbour_accuracy(features: Floats, truth: Bools, unit: Ints) -> float:

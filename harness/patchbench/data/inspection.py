@@ -1,8 +1,9 @@
-"""Decoding every image of a data set once, on several threads, unless its facts are already known."""
+"""Reading every image of a data set, and decoding on several threads those whose facts are not yet known."""
 
 import os
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,120 +11,105 @@ from dataclasses import replace
 from patchbench.arrays import Pixels
 from patchbench.data.dataset import Sample
 from patchbench.data.facts import Facts, key_of, recall, remember
-from patchbench.data.sources import describe, load
+from patchbench.data.sources import by_source, describe, load
 from patchbench.errors import DataError
 
 THREADS = 6
-BATCH = 500
-BATCH_BYTES = 2**26
+BATCH, BATCH_BYTES = 2000, 2**26
 """Files are held in memory a batch at a time."""
 
-Finding = tuple[str, Facts] | DataError
+
+def inspect_all(samples: Sequence[Sample], name: str) -> list[tuple[Sample, Facts]]:
+    """Each sample with its digest and shape, and its facts. An error lists all that cannot be read."""
+    found = _inspect(dict(enumerate(samples)), name)
+    # One scale for the whole data set, or a dark image would be brightened for being dark. Fractions keep
+    # their own, and so do 12-bit files among 16-bit ones, of which the other would leave 16 levels.
+    depth = max(facts.depth or 0 for _, facts in found.values())
+    right = (None, 0, depth, 12 if depth == 16 else None)
+    dark = [index for index, (_, facts) in found.items() if facts.depth not in right]
+    found |= _inspect({index: replace(samples[index], depth=depth) for index in dark}, name)
+    return [(_settled(each, *found[index]), found[index][1]) for index, each in enumerate(samples)]
 
 
-def inspect_all(samples: Sequence[Sample], name: str) -> tuple[list[Sample], list[Facts]]:
-    """The samples with their digests and shapes, and the facts of each. Lists all that cannot be read."""
-    findings = _findings(samples)
-    found = _all_readable(samples, findings, name)
-    # One scale for the whole data set, or a dark image would be brightened for being dark.
-    depth = max((facts.depth or 0 for _, facts in found), default=0)
-    again = [index for index, (_, facts) in enumerate(found) if _rescale(facts.depth, depth)]
-    for index, finding in zip(
-        again, _findings([replace(samples[i], depth=depth) for i in again]), strict=True
-    ):
-        findings[index] = finding
-    found = _all_readable(samples, findings, name)
-    settled = [_settled(each, *finding) for each, finding in zip(samples, found, strict=True)]
-    return settled, [facts for _, facts in found]
-
-
-def _rescale(own: int | None, common: int) -> bool:
-    """Fractions, and 12-bit files among 16-bit ones, keep their scale: the other would leave 16 levels."""
-    return own not in (None, 0, common) and (own, common) != (12, 16)
-
-
-def _all_readable(samples: Sequence[Sample], findings: list[Finding], name: str) -> list[tuple[str, Facts]]:
-    pairs = zip(samples, findings, strict=True)
-    failures = sorted(f"  {describe(each)}: {error}" for each, error in pairs if isinstance(error, DataError))
-    if failures:
-        count = f"{len(failures):,} of the {len(samples):,} images in {name}"
-        raise DataError("\n".join([f"{count} cannot be read. Repair or remove them:", *failures]))
-    return [finding for finding in findings if not isinstance(finding, DataError)]
-
-
-def _findings(samples: Sequence[Sample]) -> list[Finding]:
-    findings: dict[int, Finding] = {}
-    batch: dict[int, tuple[Sample, bytes | Pixels, str]] = {}
-    held = 0
-    for index, sample in enumerate(_with_progress(samples)):
-        try:
-            # Crops of one photograph usually follow each other.
-            if index - 1 in batch and _same_file(batch[index - 1][0], sample):
-                batch[index] = sample, *batch[index - 1][1:]
+def _inspect(samples: dict[int, Sample], name: str) -> dict[int, tuple[str, Facts]]:
+    """The checksum and the facts of each."""
+    found, faults = {}, dict[int, str]()
+    for contents, checksums in _batches(samples, faults):
+        keys = {index: key_of(samples[index], checksum) for index, checksum in checksums.items()}
+        known: dict[str, Facts | str] = {**recall(list(keys.values()))}
+        new: dict[str, dict[str, Sample]] = defaultdict(dict)
+        for index, key in keys.items():
+            if key not in known:
+                new[checksums[index]][key] = samples[index]
+        if new:
+            known |= _learn(contents, new)
+        for index, key in keys.items():
+            if isinstance(facts := known[key], Facts):
+                found[index] = checksums[index], facts
             else:
-                batch[index] = sample, *load(sample)
-                held += len(batch[index][1])
+                faults[index] = facts
+    if faults:
+        count = f"{len(faults):,} of the {len(samples):,} images in {name}"
+        listed = sorted(f"  {describe(samples[index])}: {fault}" for index, fault in faults.items())
+        raise DataError("\n".join([f"{count} cannot be read. Repair or remove them:", *listed]))
+    return found
+
+
+def _batches(
+    samples: dict[int, Sample], faults: dict[int, str]
+) -> Iterator[tuple[dict[str, bytes | Pixels], dict[int, str]]]:
+    """The content of each checksum, and the checksum of each sample. What cannot be loaded joins `faults`."""
+    contents: dict[str, bytes | Pixels] = {}
+    checksums: dict[int, str] = {}
+    held = 0
+    for indices in _with_progress(by_source(samples.items())):
+        try:
+            content, checksum = load(samples[indices[0]].source)
         except DataError as error:
-            findings[index] = error
-        if len(batch) == BATCH or held > BATCH_BYTES or index == len(samples) - 1:
-            findings.update(zip(batch, _inspect_batch(list(batch.values())), strict=True))
-            batch, held = {}, 0
-    return [findings[index] for index in range(len(samples))]
+            faults |= dict.fromkeys(indices, str(error))
+            continue
+        contents[checksum] = content
+        checksums |= dict.fromkeys(indices, checksum)
+        held += len(content)
+        if len(checksums) >= BATCH or held > BATCH_BYTES:
+            yield contents, checksums
+            contents.clear()
+            checksums, held = {}, 0
+    if checksums:
+        yield contents, checksums
 
 
-def _with_progress(samples: Sequence[Sample]) -> Iterator[Sample]:
+def _learn(contents: dict[str, bytes | Pixels], new: dict[str, dict[str, Sample]]) -> dict[str, Facts | str]:
+    """`new` holds, for each checksum, its samples by key."""
+    from patchbench.data.decoding import is_huge
+    from patchbench.data.summarising import summarise
+
+    def look(checksum: str) -> dict[str, Facts | str]:
+        return summarise(contents[checksum], checksum, new[checksum])
+
+    # Small files spend their time in Python, where threads would only queue for the interpreter.
+    shared = {each for each in new if len(contents[each]) > 2**14 and not is_huge(contents[each])}
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, THREADS)) as threads:
+        found = [*threads.map(look, shared), *map(look, new.keys() - shared)]
+    learned = {key: facts for each in found for key, facts in each.items()}
+    remember({key: facts for key, facts in learned.items() if isinstance(facts, Facts)})
+    return learned
+
+
+def _with_progress(sources: list[list[int]]) -> Iterator[list[int]]:
     """Shows a bar on a terminal, once the check has taken long enough to be wondered about."""
-    started = time.monotonic()
-    for done, sample in enumerate(samples):
-        if time.monotonic() - started > 1 and sys.stderr.isatty():
+    started, watched = time.monotonic(), sys.stderr is not None and sys.stderr.isatty()
+    for done, source in enumerate(sources):
+        if watched and time.monotonic() - started > 1:
             from rich.console import Console
             from rich.progress import track
 
             console = Console(stderr=True)
             yield from track(
-                samples[done:], "Checking images", len(samples), done, console=console, transient=True
+                sources[done:], "Checking images", len(sources), done, console=console, transient=True
             )
             return
-        yield sample
-
-
-def _same_file(first: Sample, second: Sample) -> bool:
-    paths = isinstance(first.source, os.PathLike) and isinstance(second.source, os.PathLike)
-    return paths and first.crop is not None and first.source == second.source
-
-
-def _inspect_batch(batch: list[tuple[Sample, bytes | Pixels, str]]) -> list[Finding]:
-    keys = [key_of(sample, checksum) for sample, _, checksum in batch]
-    known: dict[str, Facts | DataError] = {**recall(keys)}
-    new = {
-        key: (sample, content)
-        for key, (sample, content, _) in zip(keys, batch, strict=True)
-        if key not in known
-    }
-    if new:
-        known |= _inspect_new(new)
-        remember({key: facts for key in new if isinstance(facts := known[key], Facts)})
-    return [
-        (checksum, facts) if isinstance(facts := known[key], Facts) else facts
-        for key, (_, _, checksum) in zip(keys, batch, strict=True)
-    ]
-
-
-def _inspect_new(jobs: dict[str, tuple[Sample, bytes | Pixels]]) -> dict[str, Facts | DataError]:
-    from patchbench.data.decoding import is_large
-    from patchbench.data.pixels import inspect
-
-    def attempt(key: str) -> Facts | DataError:
-        try:
-            return inspect(*jobs[key])
-        except DataError as error:
-            return DataError(str(error))  # Without the traceback, which holds the pixels.
-
-    # Small files spend their time in Python, where threads would only queue for the interpreter.
-    shared = [key for key, (_, content) in jobs.items() if len(content) > 2**14 and not is_large(content)]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, THREADS)) as threads:
-        found = dict(zip(shared, threads.map(attempt, shared), strict=True))
-    return found | {key: attempt(key) for key in jobs if key not in found}
+        yield source
 
 
 def _settled(sample: Sample, checksum: str, facts: Facts) -> Sample:

@@ -11,7 +11,7 @@ from patchbench.data.checking import check
 from patchbench.data.dataset import Dataset
 from patchbench.data.options import OPTIONS, apply_options, one_of
 from patchbench.errors import DataError, PluginError, UsageError, unknown_name
-from patchbench.folders import data_folder
+from patchbench.folders import cache_folder, data_folder
 from patchbench.registry.catalogue import Catalogue, installed
 from patchbench.registry.names import parse_name
 from patchbench.registry.plugin import Choice
@@ -77,7 +77,9 @@ def locate(wanted: str | os.PathLike[str], catalogue: Catalogue) -> tuple[Path |
 
 def local_sets() -> list[str]:
     """The folders in the data folder, each of which opens by its bare name."""
-    return sorted(each.name for each in data_folder().glob("[!.]*") if each.is_dir())
+    folders = (each for each in data_folder().glob("[!.]*") if each.is_dir())
+    # On Windows the platform's cache folder is inside its data folder.
+    return sorted(each.name for each in folders if not cache_folder().is_relative_to(each))
 
 
 def _from_path(path: Path, options: dict[str, Any], catalogue: Catalogue) -> Dataset:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from patchbench.data.dataset import Box, Dataset
-from patchbench.data.wording import some
+from patchbench.data.wording import folded, some
 from patchbench.errors import UsageError, unknown_name
 
 OPTIONS = ("positive", "query_camera", "mirror", "crop", "trim", "search", "split", "duplicates")
@@ -51,7 +51,7 @@ def _among(what: str, wanted: Any, known: Iterable[str]) -> tuple[str, ...]:
     names = set(known)
     found = []
     for each in wanted if isinstance(wanted, list | tuple) else [wanted]:
-        alike = [name for name in names if name.casefold() == str(each).casefold()]
+        alike = [name for name in names if folded(name) == folded(str(each))]
         if str(each) not in names and len(alike) != 1:
             raise unknown_name(what, str(each), names)
         found.append(str(each) if str(each) in names else alike[0])

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from patchbench.arrays import Bools, Ints
-from patchbench.data.dataset import Dataset, Sample, codes
+from patchbench.data.dataset import Dataset, Sample
+from patchbench.data.linking import codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ def pair_labels(dataset: Dataset, queries: Ints, gallery: Ints) -> Ints:
         same &= values[: len(queries), None] >= 0
         return same
 
-    same = equal(codes(None if each.distractor else each.identity for each in samples))
+    same = equal(dataset.identities[indices])
     if len(dataset.cameras) > 1:
         trivial = equal(codes(each.viewpoint for each in samples))
     else:

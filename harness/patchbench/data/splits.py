@@ -1,12 +1,12 @@
 """Dividing a data set into training and test samples, in strata, and never through a group."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 import numpy as np
 
 from patchbench.arrays import Bools, Ints
-from patchbench.data.dataset import BACKGROUND, Dataset, Split, codes
-from patchbench.data.duplicates import components, links
+from patchbench.data.dataset import BACKGROUND, Dataset, Split, units
+from patchbench.data.linking import codes
 from patchbench.errors import Skip, UsageError, unknown_name
 
 FEWEST = 2
@@ -31,13 +31,6 @@ def sides(dataset: Dataset, label: str) -> tuple[Bools, Bools]:
     others = np.array([name != label for name in names] + [False])
     background = others & np.array([name.casefold() == BACKGROUND for name in names] + [False])
     return own[numbers], (background if background.any() else others)[numbers]
-
-
-def units(dataset: Dataset) -> Ints:
-    """The resampling unit of each sample, from 0: identities joined by groups, or else the sample alone."""
-    identities = codes(None if each.distractor else each.identity for each in dataset.samples)
-    groups = codes(each.group for each in dataset.samples)
-    return components(len(dataset.samples), np.concatenate([links(identities), links(groups)]))
 
 
 def split_class(
@@ -84,23 +77,23 @@ def split_identities(dataset: Dataset, rng: np.random.Generator, train: int | fl
     """
     if train <= 0 or (train >= 1 and train != int(train)):
         raise UsageError(f"train must be a count of identities, or a share between 0 and 1; got {train}.")
-    identities = codes(None if each.distractor else each.identity for each in dataset.samples)
-    known, unit = identities >= 0, units(dataset)
+    identities = dataset.identities
+    known = identities >= 0
     distractors = np.array([each.distractor for each in dataset.samples])
     training = given_training(dataset, known)
     if training is None:
         first = np.flatnonzero(known)[np.unique(identities[known], return_index=True)[1]]
-        matched = _matched(dataset, identities, known)
+        matched = _matched(dataset, known)
         strata = np.full(len(identities), -1)
         strata[first] = codes((dataset.samples[i].subset, identities[i] in matched) for i in first)
         wanted = min(len(first), int(train) if train >= 1 else int(train * len(first) + 0.5))
         quotas = _apportion(wanted, np.bincount(strata[first]), rng)
-        training = _draw(unit, strata, quotas, rng)
+        training = _draw(units(dataset), strata, quotas, rng)
         distractors &= ~training  # Copies of training images.
     training = training & known
     test = (known & ~training) | distractors
     for part, chosen in (("training", training), ("test", test & known)):
-        if (count := len(_matched(dataset, identities, chosen))) < FEWEST:
+        if (count := len(_matched(dataset, chosen))) < FEWEST:
             seen = "by two cameras" if len(dataset.cameras) > 1 else "twice"
             raise Skip(
                 f"too few identities: the {part} set would hold {count} seen {seen}, of "
@@ -111,16 +104,13 @@ def split_identities(dataset: Dataset, rng: np.random.Generator, train: int | fl
 
 def given_training(dataset: Dataset, pool: Bools) -> Bools | None:
     """The training samples of `pool`, if the data puts it on both sides of a split."""
-    given = [each.split for each, used in zip(dataset.samples, pool, strict=True) if used]
-    if "train" not in given or set(given) <= {"train", None}:
-        return None
-    train: Bools = pool & np.array([each.split in ("train", None) for each in dataset.samples])
-    return train
+    given = dataset.given[pool]
+    return pool & (dataset.given < 1) if 0 in given and 1 in given else None
 
 
-def _matched(dataset: Dataset, identities: Ints, chosen: Bools) -> set[int]:
+def _matched(dataset: Dataset, chosen: Bools) -> set[int]:
     """The identities that have a true pair among the chosen samples."""
-    several = len(dataset.cameras) > 1
+    identities, several = dataset.identities, len(dataset.cameras) > 1
     sightings = {
         (int(identities[i]), dataset.samples[i].viewpoint if several else dataset.samples[i].digest or i)
         for i in np.flatnonzero(chosen)
@@ -130,10 +120,9 @@ def _matched(dataset: Dataset, identities: Ints, chosen: Bools) -> set[int]:
 
 
 def _held_together(dataset: Dataset) -> str:
-    if any(each.split == "train" for each in dataset.samples):
+    if 0 in dataset.given:
         return " (the data gives this split; the option split=random draws another)"
-    groups = codes(each.group for each in dataset.samples)
-    largest = np.bincount(groups[groups >= 0]).max(initial=0)
+    largest = np.bincount(dataset.groups + 1)[1:].max(initial=0)
     return f" (groups, of up to {largest} images, stay on one side)" if largest > 1 else ""
 
 
@@ -149,26 +138,34 @@ def _draw(unit: Ints, strata: Ints, quotas: Ints, rng: np.random.Generator, firs
 
     A unit is decided by the first stratum that it holds. Samples in stratum -1 follow their units.
     """
-    contents: dict[int, Counter[int]] = defaultdict(Counter)
-    for each, stratum in zip(unit[strata >= 0].tolist(), strata[strata >= 0].tolist(), strict=True):
-        contents[each][stratum] += 1
-    waiting = defaultdict(list)
-    for each in rng.permutation(list(contents)).tolist():
-        waiting[first if first in contents[each] else min(contents[each])].append(each)
+    pool = np.flatnonzero(strata >= 0)
+    pool = pool[np.argsort(unit[pool], kind="stable")]
+    present, starts = np.unique(unit[pool], return_index=True)
+    bounds, members = np.append(starts, len(pool)), strata[pool]
+    deciding = np.minimum.reduceat(np.where(members == first, -1, members), starts)
+    turn = np.argsort(pool[starts])[rng.permutation(len(present))]
+    waiting = np.where(deciding < 0, first, deciding)[turn]
     held: Counter[int] = Counter()
     taken = []
-    for stratum in sorted(waiting, key=lambda stratum: (stratum != first, stratum)):
+
+    def contents(each: int) -> list[int]:
+        found: list[int] = members[bounds[each] : bounds[each + 1]].tolist()
+        return found
+
+    for stratum in sorted(np.flatnonzero(quotas).tolist(), key=lambda stratum: stratum != first):
         quota, passed = int(quotas[stratum]), []
-        for each in waiting[stratum]:
-            if held[stratum] + contents[each][stratum] <= quota:
+        for each in turn[waiting == stratum]:
+            if held[stratum] >= quota:
+                break
+            if held[stratum] + contents(each).count(stratum) <= quota:
                 taken.append(each)
-                held.update(contents[each])
+                held.update(contents(each))
             else:
                 passed.append(each)
         if 2 * held[stratum] < quota and len(passed) > 1:  # The units are too large to fit.
             taken.append(passed[0])
-            held.update(contents[passed[0]])
-    return np.isin(unit, taken)
+            held.update(contents(passed[0]))
+    return np.isin(unit, present[taken])
 
 
 def _at_most(chosen: Bools, count: int, rng: np.random.Generator) -> Bools:

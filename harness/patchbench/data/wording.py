@@ -1,6 +1,12 @@
-"""Counts and lists as they read in a sentence."""
+"""Names as people spell them, and counts and lists as they read in a sentence."""
 
+import unicodedata
 from collections.abc import Iterable
+
+
+def folded(name: str) -> str:
+    """Equal for names that differ only in case, in spacing, or in how their accents are composed."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.datasets import load_digits
 
-from patchbench.data import Dataset, duplicates, open_dataset, split_class, units
+from patchbench.data import Dataset, Sample, duplicates, linking, open_dataset, split_class, units
 
 EDITS = {
     "same": lambda image: image.copy(),
@@ -96,17 +96,17 @@ def test_the_search_in_leaves_finds_what_the_exhaustive_one_does(monkeypatch):
         .clip(0, 255)
         .astype(np.uint8)
     )
-    exhaustive, _ = duplicates.near_duplicates(thumbnails, 50)
+    exhaustive, _ = duplicates.near_duplicates(thumbnails, np.full(2300, -1))
     assert exhaustive.tolist() == [[i, i + 2000] for i in range(300)]
     monkeypatch.setattr(duplicates, "EXHAUSTIVE", 0)
-    np.testing.assert_array_equal(duplicates.near_duplicates(thumbnails, 50)[0], exhaustive)
+    np.testing.assert_array_equal(duplicates.near_duplicates(thumbnails, np.full(2300, -1))[0], exhaustive)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_components_agree_with_scipy(seed):
     pairs = np.random.default_rng(seed).integers(0, 300, (220, 2))
     _, expected = connected_components(coo_array((np.ones(220), pairs.T), (300, 300)), directed=False)
-    np.testing.assert_array_equal(duplicates.components(300, pairs), expected)
+    np.testing.assert_array_equal(linking.components(300, pairs), expected)
 
 
 def test_leaks_in_a_given_split_are_named(picture):
@@ -122,15 +122,77 @@ def test_one_picture_under_two_labels_is_named(picture):
     assert "Different labels" in warning and "image 0 = image 1" in warning
 
 
-@pytest.mark.parametrize("cue", ["image size", "the border", None])
-def test_shortcuts_are_named(picture, cue):
-    rng = np.random.default_rng(0)
-    images = [picture(i, 40 + rng.integers(9) + 20 * (i % 2) * (cue == "image size"), 60) for i in range(60)]
-    if cue == "the border":
-        for image in images[::2]:
-            image[:3] = image[-3:] = 255
-    warnings = open_dataset(Dataset.from_arrays(images, ["car", "background"] * 30)).warnings
+@pytest.mark.parametrize(
+    ("heights", "frame", "cue"),
+    [
+        ((200, 300), 0, None),  # Both are shrunk to one size before a method sees them.
+        ((32, 300), 0, "image size"),
+        ((60, 60), 3, "the border"),
+        ((400, 400), 20, "the border"),
+    ],
+)
+def test_shortcuts_are_named_if_a_method_can_use_them(picture, heights, frame, cue):
+    images = [picture(i, heights[i % 2] + i // 8, heights[i % 2]) for i in range(40)]
+    for image in images[::2] if frame else ():
+        image[:frame] = image[-frame:] = 255
+    warnings = open_dataset(Dataset.from_arrays(images, ["car", "background"] * 20)).warnings
     assert [each.partition(" alone predicts car")[0] for each in warnings] == [f"Shortcut: {cue}"] * bool(cue)
+
+
+def test_the_frames_of_a_sequence_stay_together_unless_given_groups(picture):
+    frames = [Sample(f"image {i}", picture(i), "ab"[i % 2], sequence=str(i // 3)) for i in range(6)]
+    assert groups(open_dataset(Dataset("videos", tuple(frames)))) == [[0, 1, 2], [3, 4, 5]]
+    for field in ("group", "identity"):
+        apart = tuple(replace(each, **{field: each.name}) for each in frames)
+        assert groups(open_dataset(Dataset("videos", apart))) == []
+    leaky = with_splits(Dataset("videos", tuple(frames)), ["train"] * 4 + ["test"] * 2)
+    assert "1 group (sequence 1)" in open_dataset(leaky).warnings[0]
+
+
+def test_long_shots_of_one_label_are_copies_and_not_a_crowd(picture):
+    rng = np.random.default_rng(0)
+    frames = [(picture(i // 60) * 0.9 + rng.uniform(0, 9, (48, 64, 3))).astype(np.uint8) for i in range(480)]
+    dataset = open_dataset(Dataset.from_arrays(frames, "a" * 240 + "b" * 240))
+    assert groups(dataset) == np.arange(480).reshape(8, 60).tolist()
+    assert groups(open_dataset(Dataset.from_arrays(frames, "ab" * 240))) == []
+
+
+def test_overlapping_crops_of_one_image_are_copies(picture):
+    scene = picture(0, 100, 300)
+    crops = [(0, 0, 40, 40), (10, 20, 40, 40), (0, 100, 40, 40), (0, 138, 40, 40)]
+    samples = [Sample(f"image {i}", scene, "a", crop=crop) for i, crop in enumerate(crops)]
+    samples.append(Sample("image 4", picture(1, 100, 300), "a", crop=crops[0]))
+    assert groups(open_dataset(Dataset("crops", tuple(samples)))) == [[0, 1]]
+    assert groups(open_dataset(Dataset("cars", tuple(replace(s, identity=s.name) for s in samples)))) == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_overlaps_agree_with_counting_pixels(seed):
+    rng = np.random.default_rng(seed)
+    sources, boxes = rng.integers(3, size=60), rng.integers((0, 0, 1, 1), (30, 30, 20, 20), (60, 4))
+    covered = np.zeros((60, 3, 50, 50))
+    for index, (top, left, height, width) in enumerate(boxes):
+        covered[index, sources[index], top : top + height, left : left + width] = 1
+    shared = covered.reshape(60, -1) @ covered.reshape(60, -1).T
+    expected = np.argwhere(np.triu(4 * shared >= np.minimum.outer(shared.diagonal(), shared.diagonal()), 1))
+    assert sorted(np.sort(duplicates.overlapping(sources, boxes)).tolist()) == expected.tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_dense_likeness_keeps_its_components(seed):
+    places = np.random.default_rng(seed).exponential(1, 200).cumsum()
+    alike = (np.abs(places[:, None] - places) < 3) & ~np.eye(200, dtype=bool)
+    pairs = np.hstack(list(duplicates._connecting(alike, 5))).T
+    np.testing.assert_array_equal(linking.components(200, pairs), connected_components(alike)[1])
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [{"landmarks": {"eye": (0.4, 0.6)}}, {"landmarks": {"eye": (-1, -1)}}, {"objects": ((5, 70, 9, 9),)}],
+)
+def test_marks_that_miss_the_image_are_named(picture, marks):
+    (warning,) = open_dataset(Dataset("marked", (Sample("a.png", picture(0), **marks),))).warnings
+    assert "outside the image" in warning and "a.png" in warning
 
 
 def test_order_depends_on_pixels_alone(picture):

@@ -1,5 +1,6 @@
 import io
 import os
+import shutil
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, ImageOps
 from skimage.transform import downscale_local_mean
 
 from patchbench import DataError
@@ -105,6 +106,15 @@ def test_files_that_opencv_misreads(tmp_path, picture):
     }
     for name in expected:
         np.testing.assert_array_equal(read(tmp_path / name), expected[name], name)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_deep_tiff_in_planes_is_turned_upright(tmp_path, picture, orientation):
+    planes, tag = picture(0).transpose(2, 0, 1) * np.uint16(257), (274, "H", 1, orientation, True)
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate", extratags=[tag])
+    stored = Image.fromarray(picture(0))
+    stored.getexif()[274] = orientation
+    np.testing.assert_array_equal(read(tmp_path / "a.tif"), ImageOps.exif_transpose(stored))
 
 
 def test_a_dark_image_has_the_scale_of_its_data_set(tmp_path, picture):
@@ -253,10 +263,28 @@ def test_files_are_known_by_content_not_by_name_or_time(tmp_path, picture, decod
         read_images([replace(before.samples[0], source=path)], None)
 
 
+def test_a_large_file_is_decoded_once_and_its_copies_change_nothing(tmp_path, picture, decoded):
+    image = picture(0, 1000, 1300)
+    path = saved(tmp_path / "a.bmp", image)
+    crops = [None, (5, 7, 50, 60), (500, 300, 90, 40)]
+    given = tuple(Sample(str(i), path, crop=crop, mirror=i == 2) for i, crop in enumerate(crops))
+    samples = sorted(open_dataset(Dataset("test", given)).samples, key=lambda each: each.name)
+    kept = [read_images(samples, size) for size in ((96, 128), (88, 136))]
+    np.testing.assert_array_equal(read_images(samples[2:], None)[0], image[500:590, 300:340][:, ::-1])
+    assert len(decoded) == 1
+    shutil.rmtree(cache_folder())
+    for images in kept:
+        size = images[0].shape[:2]
+        np.testing.assert_array_equal(read_images(samples, size), images)
+        np.testing.assert_array_equal(read_images(given, size), images)
+        assert np.abs(images[0] - pixels.resize(image, size).astype(int)).max() <= 2
+    np.testing.assert_array_equal(read_images(samples, (192, 256))[0], pixels.resize(image, (192, 256)))
+
+
 def test_a_damaged_cache_costs_only_time(tmp_path, picture, decoded):
     path = saved(tmp_path / "a.png", picture(0))
     digest = checked(path).samples[0].digest
-    (store,) = (cache_folder() / "images").iterdir()
+    (store,) = cache_folder().glob("images/*.sqlite")
     good = store.read_bytes()
     for damaged in (b"", good[:5000], b"x" * len(good), good.replace(digest.encode(), b"0" * len(digest))):
         store.write_bytes(damaged)
