@@ -5,6 +5,7 @@ import posixpath
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -69,7 +70,7 @@ def _walk(
         with os.scandir(folder) as scan:
             entries = sorted((entry.name, entry.is_dir()) for entry in scan if not is_clutter(entry.name))
     except OSError as error:
-        raise DataError(f"Cannot list {folder}: {error.strerror}.") from None
+        raise DataError(f"Cannot read {error.filename or folder}: {error.strerror}.") from None
     names = {name for name, _ in entries}
     if parts and {"report.html", "results.csv"} <= names:  # A run that was written beside the data.
         return
@@ -85,40 +86,31 @@ class Finder:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
-        self.find = cache(self._find)
-        self._entries = cache(self._list)
+        self.find, self._folders, self._entries = cache(self._find), cache(self._loosely), cache(_entries)
 
     def _find(self, text: str) -> tuple[str, Path]:
         """A name that is never absolute, and the file. A missing file is left for the check to report."""
         spelt = text.replace("\\", "/")
-        path = self.folder / spelt
-        if not os.path.lexists(path):
-            path = self._loosely(path) or path
+        path = self._loosely(self.folder / spelt)
         if os.path.isabs(spelt):  # noqa: PTH117 (quicker)
             # No relative path leads to another of Windows' drives.
             start = self.folder if path.drive.casefold() == self.folder.drive.casefold() else path.anchor
             spelt = os.path.relpath(path, start).replace(os.sep, "/")
         return posixpath.normpath(spelt), path
 
-    def _loosely(self, path: Path) -> Path | None:
-        found = Path(path.anchor)
-        for part in path.parts[1:]:
-            matches = (
-                [part]
-                if os.path.lexists(found / part)
-                else self._entries(found).get(shown(part).casefold(), [])
-            )
-            if len(matches) != 1:
-                return None
-            found /= matches[0]
-        return found
+    def _loosely(self, path: Path) -> Path:
+        """`path`, or else the one that differs from it only in spelling."""
+        if os.path.lexists(path) or not 1 < len(path.parts) < 100:
+            return path
+        folder = self._folders(path.parent)
+        matches = self._entries(folder).get(shown(path.name).casefold(), [])
+        return folder / (matches[0] if len(matches) == 1 else path.name)
 
-    @staticmethod
-    def _list(folder: Path) -> dict[str, list[str]]:
-        entries: dict[str, list[str]] = {}
-        try:
-            for entry in folder.iterdir():
-                entries.setdefault(shown(entry.name).casefold(), []).append(entry.name)
-        except (OSError, ValueError):
-            return {}
-        return entries
+
+def _entries(folder: Path) -> dict[str, list[str]]:
+    """The names in a folder, by their spelling without case."""
+    entries: dict[str, list[str]] = {}
+    with suppress(OSError, ValueError):
+        for entry in folder.iterdir():
+            entries.setdefault(shown(entry.name).casefold(), []).append(entry.name)
+    return entries

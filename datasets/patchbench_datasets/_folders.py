@@ -129,7 +129,7 @@ def _no_folders(folder: Path, entries: list[Entry]) -> DataError:
     return DataError(
         f"Nothing tells the images in {folder} apart (such as {entries[0].name}). Put them in a folder for "
         f"each class, camera or identity; or {manifest}; or describe their names, as in "
-        f"{_option(folder, 'pattern={identity}_{camera}*')}."
+        f"{_option(folder, 'pattern={label}_*')} or {_option(folder, 'pattern={identity}_{camera}*')}."
     )
 
 

@@ -15,6 +15,7 @@ PARTS = {
     "gallery": "gallery",
 }
 _WORD = re.compile(rf"(?<![a-z])({'|'.join(PARTS)})(?=set|data|[^a-z]|$)")
+_FILLER = re.compile(r"set|data|images?|[\W_]")
 
 
 def parts_among(folders: set[str]) -> dict[str, str]:
@@ -26,7 +27,7 @@ def parts_among(folders: set[str]) -> dict[str, str]:
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for name in folders:
         if match := _WORD.search(name.casefold()):
-            alike[match.string.replace(match[0], "", 1)][name] = PARTS[match[0]]
+            alike[_FILLER.sub("", match.string.replace(match[0], "", 1))][name] = PARTS[match[0]]
     sets = (parts for rest, parts in alike.items() if not rest or len(set(parts.values())) > 1)
     return {name: part for parts in sets for name, part in parts.items()}
 

@@ -106,7 +106,7 @@ def test_class_folders_with_a_split(write, template):
 
 
 @pytest.mark.parametrize(
-    "parts", [("training_set", "test_set"), ("seg_train", "seg_test"), ("train2017", "val2017")]
+    "parts", [("Training", "Test Set"), ("seg_train", "seg_test"), ("train2017", "val2017")]
 )
 def test_parts_may_have_longer_names(write, parts):
     dataset = open_dataset(

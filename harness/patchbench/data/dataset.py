@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from patchbench.arrays import Floats, Ints, Pixels
+from patchbench.arrays import Bools, Floats, Ints, Pixels
 from patchbench.data.linking import codes, components, links
 from patchbench.errors import DataError
 
@@ -108,6 +108,16 @@ class Dataset:
         """The distinct labels, and each sample's index among them: -1 for none, and for a scene."""
         labels = [each.label if each.objects is None else None for each in self.samples]
         return tuple(dict.fromkeys(label for label in labels if label is not None)), codes(labels)
+
+    @cached_property
+    def shapes(self) -> Ints:
+        """``(samples, 2)``."""
+        return np.array([each.shape for each in self.samples])
+
+    @cached_property
+    def scenes(self) -> Bools:
+        """Which samples are scenes to search."""
+        return np.array([each.objects is not None for each in self.samples])
 
     @cached_property
     def identities(self) -> Ints:

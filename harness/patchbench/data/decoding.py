@@ -12,6 +12,7 @@ from contextlib import suppress
 import cv2
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
+from PIL.JpegImagePlugin import JpegImageFile
 
 from patchbench.arrays import Pixels
 from patchbench.data.limits import MOST_PIXELS
@@ -31,13 +32,16 @@ def decode(data: bytes) -> Pixels:
     if not data:
         raise DataError("the file is empty")
     header = _header(data)
+    # A colour JPEG can come as RGB at no cost. Asked for that, OpenCV would also triple a grey file.
+    rgb = isinstance(header, JpegImageFile) and header.mode == "RGB"
+    flags = cv2.IMREAD_COLOR_RGB if rgb else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
     try:
-        values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+        values = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:
         values = None
     if values is None:
         raise DataError(_diagnose(data, header))
-    if values.ndim == 3:
+    if values.ndim == 3 and not rgb:
         values = _swap_red_and_blue(values)
     if values.dtype != np.uint8 and data[:2] in _TIFF:
         values = _deep_tiff(data, values)
@@ -150,7 +154,7 @@ def _diagnose(data: bytes, header: Image.Image | None) -> str:
 
 def _swap_red_and_blue(values: Pixels) -> Pixels:
     if values.dtype == np.uint8:
-        return cv2.cvtColor(values, cv2.COLOR_BGR2RGB, dst=values)
+        return cv2.cvtColor(values, cv2.COLOR_BGR2RGB)
     return values[..., 2::-1]
 
 

@@ -69,16 +69,15 @@ def shortcuts(dataset: Dataset, facts: Sequence[Facts]) -> Iterator[str]:
     judged = classes(dataset)[:MOST_CLASSES]
     if not judged:
         return
-    shapes = np.array([each.shape for each in dataset.samples])
     size = dataset.settings.get("fragment-classification", {}).get("size")
-    enlarged = np.array(size or working_size(dataset, USUAL_AREA, multiple=1)) / shapes
+    enlarged = np.array(size or working_size(dataset, USUAL_AREA, multiple=1)) / dataset.shapes
     cues = {}
     if (blurred := enlarged >= BLURRED).any():
         cue = (
             "image size alone predicts {}, as small images blur when enlarged. Choose a smaller working size."
         )
         cues[cue] = np.log(np.where(blurred, enlarged, 1))
-    if np.median(shapes.min(axis=1)) >= 32:  # Below, the border is the picture.
+    if np.median(dataset.shapes.min(axis=1)) >= 32:  # Below, the border is the picture.
         cue = "the border alone predicts {}. Look for a telltale backdrop, a frame, or padding (trim=true)."
         cues[cue] = np.frombuffer(b"".join(each.border for each in facts), np.uint8).reshape(len(facts), -1)
     unit = units(dataset)

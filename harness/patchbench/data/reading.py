@@ -43,8 +43,7 @@ def read_images(samples: Iterable[Sample], size: tuple[int, int] | None) -> list
 
 def working_size(dataset: Dataset, area: int, multiple: int = 8) -> tuple[int, int]:
     """``(height, width)`` of about `area` pixels in the images' median aspect, or their own size if less."""
-    shapes = [each.shape for each in dataset.samples if each.objects is None]
-    heights, widths = np.log(shapes or [each.shape for each in dataset.samples]).T
+    heights, widths = np.log(dataset.shapes if dataset.scenes.all() else dataset.shapes[~dataset.scenes]).T
     aspect = np.exp(np.median(widths - heights))
     pixels = min(area, np.exp(np.median(widths + heights)))
     sides = np.sqrt([pixels / aspect, pixels * aspect]).round(6)

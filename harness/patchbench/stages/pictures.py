@@ -1,7 +1,9 @@
 """The stages that every task begins with: reading images, and encoding them under a similarity."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -9,10 +11,20 @@ from patchbench.arrays import Ints, Pixels
 from patchbench.data import Dataset, read_images
 from patchbench.matching import Matcher, Picture, learns
 from patchbench.registry.plugin import Choice
-from patchbench.stages.graph import Inline, Stage, inline, keyed, later, stage
+from patchbench.stages.graph import Inline, Keyed, Stage, inline, keyed, later, stage
 
 CHUNK = 128
 """Images to a stage, which bounds a worker's memory and spreads the work."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    first: int
+    samples: Keyed
+    cameras: Keyed
+
+
+_PARTS: WeakKeyDictionary[Dataset, list[_Part]] = WeakKeyDictionary()
 
 
 class ImageStages:
@@ -30,11 +42,11 @@ class ImageStages:
     ) -> None:
         self.dataset = dataset
         self.chunks = []
-        for first in range(0, len(dataset.samples), CHUNK):
-            part = dataset.samples[first : first + CHUNK]
-            more: dict[str, Any] = {} if details is None else {"details": details[first : first + CHUNK]}
-            samples = keyed(part, by=[sample.digest for sample in part])
-            self.chunks.append(stage(read, samples=samples, size=size, **more))
+        for part in _parts(dataset):
+            more: dict[str, Any] = (
+                {} if details is None else {"details": details[part.first : part.first + CHUNK]}
+            )
+            self.chunks.append(stage(read, samples=part.samples, size=size, **more))
 
     def take(self, indices: Ints) -> Inline:
         """An argument that arrives as the list of these images."""
@@ -54,20 +66,20 @@ class PictureStages:
                 fit_similarity, blame=similarity, share=1, matcher=self.matcher, images=images.take(train)
             )
         trained = np.bincount(train // CHUNK, minlength=len(images.chunks))
-        self.chunks = []
-        for number, chunk in enumerate(images.chunks):
-            samples = images.dataset.samples[number * CHUNK : (number + 1) * CHUNK]
-            self.chunks.append(
-                stage(
-                    encode_images,
-                    blame=similarity,
-                    share=trained[number] / len(samples),
-                    matcher=self.matcher,
-                    images=chunk,
-                    first=number * CHUNK,
-                    cameras=keyed(cameras := [sample.camera for sample in samples], by=repr(cameras)),
-                )
+        self.chunks = [
+            stage(
+                encode_images,
+                blame=similarity,
+                share=count / len(part.samples.value),
+                matcher=self.matcher,
+                images=chunk,
+                first=part.first,
+                cameras=part.cameras,
             )
+            for part, chunk, count in zip(
+                _parts(images.dataset), images.chunks, trained.tolist(), strict=True
+            )
+        ]
 
     def take(self, indices: Ints) -> Inline:
         """An argument that arrives as the list of these images' `Picture`."""
@@ -85,9 +97,23 @@ def encode_images(
     return [matcher.encode(pixels, index, camera) for index, (pixels, camera) in pairs]
 
 
+def _parts(dataset: Dataset) -> list[_Part]:
+    """The arguments of each chunk. Every class and split shares them, so their keys are worked out once."""
+    if dataset not in _PARTS:
+        parts = []
+        for first in range(0, len(dataset.samples), CHUNK):
+            samples = dataset.samples[first : first + CHUNK]
+            digests, cameras = [each.digest for each in samples], [each.camera for each in samples]
+            parts.append(_Part(first, keyed(samples, by=digests), keyed(cameras, by=repr(cameras))))
+        _PARTS[dataset] = parts
+    return _PARTS[dataset]
+
+
 def _take(chunks: Sequence[Stage], indices: Ints) -> Inline:
     indices = np.asarray(indices, dtype=np.int64)
-    needed = {number: later(chunks[number]) for number in np.unique(indices // CHUNK).tolist()}
+    needed = {
+        number: later(chunks[number]) for number in np.flatnonzero(np.bincount(indices // CHUNK)).tolist()
+    }
     return inline(_gather, chunks=needed, indices=indices)
 
 
