@@ -6,6 +6,7 @@ import numpy as np
 
 from patchbench.arrays import Floats, Ints
 from patchbench_plugins.aligned.search import UNIT
+from patchbench_plugins.identification.boxes import places
 
 _RIDGE = 0.05
 _LEAST = 0.1
@@ -19,7 +20,7 @@ def strength(scores: Floats) -> Floats:
 
 def looks(descriptors: Ints, boxes: Ints) -> Floats:
     """``(patches, any)``: a quadratic in the place, the same times the energy, and the descriptor."""
-    y, x = ((2 * boxes[:, :2] + boxes[:, 2:]) / (boxes[:, :2] + boxes[:, 2:]).max(axis=0) - 1).T
+    y, x = (2 * places(boxes) - 1).T
     place = np.column_stack([np.ones(len(boxes)), y, x, y * y, x * x, x * y])
     unit = descriptors / UNIT
     return np.column_stack([place, place * (unit**2).sum(axis=1, keepdims=True), unit])

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, PositiveFloat
 
 import patchbench
 from patchbench.arrays import Floats, Pixels
@@ -21,9 +23,9 @@ class ColourHistogram:
     small patches of colour count beside the road and the body.
     """
 
-    bins: int = 16
-    spread: float = 0.25
-    power: float = 0.4
+    bins: Annotated[int, Field(ge=1, le=64)] = 16
+    spread: Annotated[float, Field(ge=0.01)] = 0.25
+    power: PositiveFloat = 0.4
 
     def describe(self, images: Sequence[Pixels]) -> Floats:
         return np.array(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import NonNegativeInt, PositiveInt
 
 import patchbench
 from patchbench.arrays import Floats, Pixels
@@ -23,8 +24,8 @@ class Direct:
     Images are pooled to about `cells` cells a side, and shifted by up to `shift` of those.
     """
 
-    cells: int = 32
-    shift: int = 4
+    cells: PositiveInt = 32
+    shift: NonNegativeInt = 4
 
     def describe(self, images: Sequence[Pixels]) -> Floats:
         return np.stack([self._planes(grey(image)) for image in images])

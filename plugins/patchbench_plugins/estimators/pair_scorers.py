@@ -13,6 +13,7 @@ from patchbench.matching import Matcher, Picture
 from patchbench_plugins.estimators.explanation import Explanation
 from patchbench_plugins.identification import lazy, steps
 from patchbench_plugins.identification.baseline_steps import fit_baseline, learn_open_set
+from patchbench_plugins.identification.boxes import shifted
 from patchbench_plugins.identification.enrolling import enrol_gallery, enrols, found_by
 from patchbench_plugins.identification.on_line import OnLine, is_on_line
 from patchbench_plugins.identification.pair_stages import Geometry
@@ -60,7 +61,7 @@ class PipelineScorer:
         votes, others = np.split(weighed.evidence.votes[0], [self.budget])
         order, boxes = np.argsort(-np.abs(votes), kind="stable"), self.matcher.boxes[weighed.patches[0]]
         offsets = found_by(self.model, pairs, weighed.patches, self.matcher).offsets[0, 0]
-        found = boxes + np.pad(offsets, ((0, 0), (0, 2)))
+        found = shifted(boxes, offsets)
         return Explanation(
             identity, score, image, match.pixels, boxes[order], found[order], votes[order], others
         )

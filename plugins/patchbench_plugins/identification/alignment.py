@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from patchbench.arrays import Floats, Ints
+from patchbench_plugins.identification.boxes import places
 
 Align: TypeAlias = Annotated[
     Literal[None, "translation", "affine"], BeforeValidator(lambda name: None if name == "none" else name)
@@ -36,7 +37,7 @@ class Alignment:
 
 def design(boxes: Ints, radius: int, align: Align) -> Floats:
     """Φ for every patch, ``(patches, parameters)``."""
-    centres = (2 * boxes[:, :2] + boxes[:, 2:]) / (boxes[:, :2] + boxes[:, 2:]).max(axis=0) - 1
+    centres = 2 * places(boxes) - 1
     return max(radius, 1) * np.column_stack([np.ones(len(boxes)), centres])[:, : _PARAMETERS[align]]
 
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from patchbench.arrays import Floats, Ints
 from patchbench.contracts import Information
+from patchbench_plugins.identification.boxes import centres
 
 _MOST_SHARED = 0.98
 """Some of each patch's variance is always its own, which keeps R invertible."""
@@ -117,8 +118,8 @@ def _nearness(boxes: Ints) -> Floats:
     shared = np.minimum((corners + sides)[:, None], corners + sides) - np.maximum(corners[:, None], corners)
     area = sides.prod(axis=1)
     overlap = shared.clip(0).prod(axis=2) / np.sqrt(np.outer(area, area))
-    centres = (corners + sides / 2) / np.sqrt(area.mean())
-    apart = np.linalg.norm(centres[:, None] - centres, axis=2)
+    middles = centres(boxes) / np.sqrt(area.mean())
+    apart = np.linalg.norm(middles[:, None] - middles, axis=2)
     return np.array([overlap, np.exp(-apart), np.exp(-apart / 3), np.ones_like(apart)])
 
 

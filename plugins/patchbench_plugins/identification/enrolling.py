@@ -12,19 +12,19 @@ import numpy as np
 
 from patchbench import Choice
 from patchbench.arrays import Ints
-from patchbench.contracts import BiPatches, PairMatcher, Pairs
+from patchbench.contracts import BiPatches, IdentificationModel, PairMatcher, Pairs
 from patchbench.matching import Picture
 from patchbench.stages import PictureStages, Stage, inline, stage
 
 _CHUNK = 128
 
 
-def enrols(model: Choice) -> bool:
-    return hasattr(model.plugin.target, "enrol")
+def enrols(model: Choice | IdentificationModel) -> bool:
+    return hasattr(model.plugin.target if isinstance(model, Choice) else model, "enrol")
 
 
 def enrol_gallery(model: Any, gallery: Sequence[Picture], matcher: PairMatcher) -> list[Picture]:
-    return list(model.enrol(gallery, matcher) if hasattr(model, "enrol") else gallery)
+    return list(model.enrol(gallery, matcher) if enrols(model) else gallery)
 
 
 def found_by(model: Any, pairs: Pairs, patches: Ints, matcher: PairMatcher) -> BiPatches:

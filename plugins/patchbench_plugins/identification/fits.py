@@ -6,6 +6,7 @@ import numpy as np
 
 from patchbench.arrays import Floats, Ints
 from patchbench.exhibits import Heatmap, Series, Table
+from patchbench_plugins.identification.boxes import centres
 from patchbench_plugins.identification.gamma_regression import Gammas
 
 BY_HEIGHT, BY_DISTANCE, TERMS = "Distances by height", "Change of position", "Terms that LARS chose"
@@ -14,7 +15,7 @@ _BINS = 24
 
 def distances_by_height(name: str, boxes: Ints, d: Floats, predicted: Gammas) -> Heatmap:
     """Fig. 5. `d` and `predicted` are ``(some pairs, patches)``."""
-    heights = boxes[:, 0] + boxes[:, 2] / 2
+    heights = centres(boxes)[:, 0]
     rows, edges = np.unique(heights), np.linspace(0, max(float(d.max()), 1), _BINS + 1)
     counts = [np.histogram(d[:, heights == row], edges)[0] for row in rows]
     mean = np.array([predicted.mean[:, heights == row].mean() for row in rows])
@@ -28,7 +29,7 @@ def distances_by_height(name: str, boxes: Ints, d: Floats, predicted: Gammas) ->
         "The lines are the mean and the deviation that the model predicts for them.",
         "distance d",
         "height of the patch, px from the top",
-        _centres(edges),
+        _middles(edges),
         tuple(rows.tolist()),
         _shares(np.array(counts), axis=1),
         (
@@ -43,15 +44,15 @@ def offsets_by_distance(name: str, d: Floats, residuals: Floats, variances: Floa
     """Fig. 6, from one value of each for every bi-patch."""
     across, down = np.linspace(0, max(float(d.max()), 1), _BINS // 2 + 1), np.linspace(-radius, radius, _BINS)
     counts, totals = np.histogram(d, across)[0], np.histogram(d, across, weights=variances)[0]
-    x, deviation = np.array(_centres(across))[counts > 0], np.sqrt(totals[counts > 0] / counts[counts > 0])
+    x, deviation = np.array(_middles(across))[counts > 0], np.sqrt(totals[counts > 0] / counts[counts > 0])
     return Heatmap(
         f"{BY_DISTANCE}: {name}",
         "Each column is a histogram of δy, after any re-alignment, over the training bi-patches at one distance. "
         "The lines are the deviation that the model predicts for them.",
         "distance d",
         "δy, px",
-        _centres(across),
-        _centres(down),
+        _middles(across),
+        _middles(down),
         _shares(np.histogram2d(residuals, d, (down, across))[0], axis=0),
         (Series("+σ", x, deviation, "dashed"), Series("−σ", x, -deviation, "dashed")),
     )
@@ -67,7 +68,7 @@ def terms_table(of: str, terms: Sequence[str], weights: Mapping[str, Floats]) ->
     )
 
 
-def _centres(edges: Floats) -> tuple[float, ...]:
+def _middles(edges: Floats) -> tuple[float, ...]:
     return tuple(((edges[1:] + edges[:-1]) / 2).round(3).tolist())
 
 

@@ -83,7 +83,7 @@ class Gamma:
         features = by_query.reshape(queries * patches, -1)
         means = [each.means(each.d, queries).ravel() for each in observed]
         self.expansion = Expansion.chosen(features, self.columns, list(np.log(means)), self.terms)
-        terms = self.expansion(features)
+        terms = np.concatenate([self.expansion(each) for each in by_query])
         self.regressions: list[GammaRegression] = []
         self.shown: list[Exhibit] = []
         shares, looks = [], []

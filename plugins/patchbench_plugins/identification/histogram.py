@@ -11,6 +11,7 @@ import patchbench
 from patchbench.arrays import Floats, Ints
 from patchbench.contracts import Evidence, Information, PairMatcher, Pairs
 from patchbench.matching import Picture
+from patchbench_plugins.identification.boxes import places
 from patchbench_plugins.identification.copula import Copula, mutual_information, separation_of
 from patchbench_plugins.identification.distances import distance, observe
 
@@ -87,13 +88,14 @@ class Histogram:
 
     def evidence(self, pairs: Pairs, descriptions: Floats, patches: Ints, matcher: PairMatcher) -> Evidence:
         d = distance(matcher.bi_patches(pairs, patches).scores)
-        return Evidence.from_votes(self._by_region(Histograms.votes, d, self.region[patches][:, None]))
+        return Evidence.from_votes(self._by_region(Histograms.votes, d, self.region[patches]))
 
     def _by_region(self, method: Callable[..., Floats], values: Floats, regions: Ints, *label: int) -> Floats:
+        """`values` is ``(..., samples, patches)``, and `regions` is ``(..., patches)``."""
         found = np.empty(values.shape)
         for number, histograms in enumerate(self.histograms):
-            inside = np.broadcast_to(regions == number, values.shape)
-            found[inside] = method(histograms, values[inside], *label)
+            inside = regions == number
+            found.swapaxes(-2, -1)[inside] = method(histograms, values.swapaxes(-2, -1)[inside], *label)
         return found
 
 
@@ -106,7 +108,5 @@ class Discrete(Histogram):
     columns: PositiveInt = 1
 
     def regions(self, boxes: Ints) -> Ints:
-        centres = (boxes[:, :2] + boxes[:, 2:] / 2) / (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
-        return np.asarray(
-            np.unique(np.floor(centres * (self.rows, self.columns)), axis=0, return_inverse=True)[1]
-        )
+        cells = np.floor(places(boxes) * (self.rows, self.columns))
+        return np.asarray(np.unique(cells, axis=0, return_inverse=True)[1])

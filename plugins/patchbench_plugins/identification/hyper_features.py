@@ -11,6 +11,7 @@ from pydantic import BeforeValidator
 from patchbench import PluginError
 from patchbench.arrays import Floats, Ints, Pixels
 from patchbench.matching import grey
+from patchbench_plugins.identification.boxes import centres
 from patchbench_plugins.similarities.oriented import oriented_channels
 
 ENERGIES = tuple(f"energy{sign}{angle}" for sign in "+-" for angle in (0, 45, 90, 135))
@@ -23,13 +24,15 @@ Families = Annotated[
 """What a user may choose among. ``energy`` stands for all eight."""
 _FARTHEST = 3
 """In standard deviations. Beyond the training data, a cubic says anything."""
+_ROWS = 1024
+"""Patches for which all the monomials are held at once."""
 
 
 def hyper_features(pixels: Pixels, boxes: Ints) -> Floats:
     """``(patches, len(NAMES))``. Contrast and energies come as square roots, which evens out their long tails."""
     image = grey(pixels)
     means = np.hstack([_box_means(each, boxes) for each in (image, image**2, oriented_channels(image))])
-    y, x = ((boxes[:, :2] + boxes[:, 2:] / 2) / image.shape).T
+    y, x = (centres(boxes) / image.shape).T
     contrast = np.sqrt(np.maximum(means[:, 1] - means[:, 0] ** 2, 0))
     brightness = np.full(len(boxes), image.mean())
     return np.column_stack([x, y, means[:, 0], np.sqrt(contrast), brightness, np.sqrt(np.abs(means[:, 2:]))])
@@ -94,18 +97,17 @@ class Expansion:
 
         pool = [*((k,) * power for power in (1, 2, 3) for k in columns), *combinations(columns, 2)]
         scaler = Scaler.of(features)
-        terms = _products(scaler(features), pool)
+        standardised = scaler(features)
         taken: dict[int, None] = {}
         for target in targets if pool else ():
             known = ~np.isnan(target)
-            design = terms[known]
-            design = Scaler.of(design)(design)
+            correlation = _correlation(standardised[known], pool, target[known]) * known.sum()
             # The ridge keeps collinear terms, as in a single row of patches, from ending the path.
-            gram = design.T @ design + 1e-6 * len(design) * np.eye(len(pool))
-            centred = (target[known] - target[known].mean()) / max(target[known].std(), 1e-9)
-            active = lars_path_gram(design.T @ centred, gram, n_samples=len(design), max_iter=count)[1]
+            gram = correlation[:-1, :-1] + 1e-6 * known.sum() * np.eye(len(pool))
+            active = lars_path_gram(correlation[-1, :-1], gram, n_samples=int(known.sum()), max_iter=count)[1]
             taken |= dict.fromkeys(map(int, active))
-        return cls(tuple(pool[k] for k in taken), scaler, Scaler.of(terms[:, list(taken)]))
+        monomials = tuple(pool[k] for k in taken)
+        return cls(monomials, scaler, Scaler.of(_products(standardised, monomials)))
 
     def __call__(self, features: Floats) -> Floats:
         terms = self.terms(_products(self.features(features), self.monomials))
@@ -121,6 +123,21 @@ class Expansion:
 
 
 def _products(standardised: Floats, monomials: Sequence[tuple[int, ...]]) -> Floats:
-    factors = np.column_stack([standardised.clip(-_FARTHEST, _FARTHEST), np.ones(len(standardised))]).T
-    first, second, third = np.array([(*each, -1, -1)[:3] for each in monomials], int).reshape(-1, 3).T
-    return np.asarray(factors[first] * factors[second] * factors[third]).T
+    factors = np.vstack([standardised.T.clip(-_FARTHEST, _FARTHEST), np.ones(len(standardised))])
+    first, second, third = np.array([(*each, -1, -1, -1)[:3] for each in monomials], int).reshape(-1, 3).T
+    products: Floats = factors[first]
+    products *= factors[second]
+    products *= factors[third]
+    return products.T
+
+
+def _correlation(standardised: Floats, monomials: Sequence[tuple[int, ...]], target: Floats) -> Floats:
+    """Among the monomials, and the target last. It is 0 for what is constant."""
+    moments = np.zeros((len(monomials) + 2,) * 2)
+    for first in range(0, len(target), _ROWS):
+        rows = slice(first, first + _ROWS)
+        columns = np.vstack([_products(standardised[rows], [(), *monomials]).T, target[rows]])
+        moments += columns @ columns.T / len(target)
+    covariance = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
+    deviation = np.sqrt(np.where(covariance.diagonal() > 1e-12, covariance.diagonal(), np.inf))
+    return np.asarray(covariance / np.outer(deviation, deviation))

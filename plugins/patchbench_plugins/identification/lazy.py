@@ -1,7 +1,7 @@
 """The steps of the on-line algorithm, which match a pair's patches only while it is undecided."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -13,14 +13,13 @@ from patchbench.contracts import (
     IdentificationModel,
     PairMatcher,
     Pairs,
-    PairTable,
     checked_evidence,
     checked_scores,
 )
 from patchbench.evaluation import IGNORED, Prediction
 from patchbench.exhibits import Exhibit, Table
-from patchbench.matching import Picture
 from patchbench.stages import Stopwatch
+from patchbench_plugins.identification.enrolling import enrols
 from patchbench_plugins.identification.on_line import OnLine
 from patchbench_plugins.identification.pairs import flat
 from patchbench_plugins.identification.steps import Described, Weighed, choose_patches, describe_queries
@@ -64,15 +63,10 @@ def decide(
     rule: OnLine, model: IdentificationModel, selector: Choice, pairs: Pairs, matcher: PairMatcher, seed: int
 ) -> tuple[Floats, Ints]:
     """Each pair's log-likelihood ratio, and the patches that it took."""
-    # What has been matched is looked up by index, which images from outside a data set lack.
-    gallery = [
-        each if each.index >= 0 else replace(each, index=-2 - k) for k, each in enumerate(pairs.gallery)
-    ]
-    searches = (
-        _Search(model, selector, rule.counts[-1], query, gallery, matcher, seed) for query in pairs.queries
-    )
-    ratios, used = zip(*(rule.decide(len(gallery), each.sums) for each in searches), strict=True)
-    return np.array(ratios), np.array(used)
+    shape = len(pairs.queries), len(pairs.gallery)
+    search = _Search(model, selector, rule.counts[-1], pairs, matcher, seed)
+    ratios, used = rule.decide(shape[0] * shape[1], search.sums)
+    return ratios.reshape(shape), used.reshape(shape)
 
 
 def decide_on_line(
@@ -108,48 +102,88 @@ def show_rounds(rule: OnLine, blocks: Sequence[Decided]) -> list[Exhibit]:
     return [Table(ROUNDS, caption, columns, tuple(rows))]
 
 
+@dataclass(frozen=True, eq=False)
+class _Answered(PairMatcher):
+    """A matcher that has the answer to one question ready."""
+
+    _: KW_ONLY
+    pairs: Pairs
+    patches: Ints
+    found: BiPatches
+
+    def bi_patches(self, pairs: Pairs, patches: Ints | None = None) -> BiPatches:
+        ready = pairs is self.pairs and patches is self.patches
+        return self.found if ready else super().bi_patches(pairs, patches)
+
+
 class _Search:
-    """One query on its way through a gallery."""
+    """Some queries on their way through a gallery. Pairs are numbered query by query."""
 
     def __init__(
         self,
         model: IdentificationModel,
         selector: Choice,
         budget: int,
-        query: Picture,
-        gallery: Sequence[Picture],
+        pairs: Pairs,
         matcher: PairMatcher,
         seed: int,
     ) -> None:
-        self.model, self.selector, self.query, self.gallery = model, selector, query, gallery
-        self.budget, self.matcher = budget, matcher
-        (self.described,) = describe_queries(model, [Pairs([query], gallery)], matcher, seed)
-        self.order, self.done = np.empty(0, int), 0
-        self.indices = tuple(each.index for each in gallery)
-        shape = 1, len(gallery), len(matcher.boxes)
-        self.found = BiPatches(np.full(shape, np.nan, np.float32), np.empty((*shape, 2), np.int16))
+        self.model, self.selector, self.budget, self.pairs, self.matcher = (
+            model,
+            selector,
+            budget,
+            pairs,
+            matcher,
+        )
+        (self.described,) = describe_queries(model, [pairs], matcher, seed)
+        self.orders = list(choose_patches(model, selector, min(_AHEAD, budget), self.described, matcher))
+        self.matched: dict[int, tuple[Ints, Floats, Ints]] = {}
+        """For each query, the gallery images of its last round, with their scores and offsets so far."""
 
     def sums(self, undecided: Ints, count: int) -> Floats:
-        patches, pairs = (
-            self._first(count),
-            Pairs([self.query], [self.gallery[k] for k in undecided.tolist()]),
-        )
-        new = self.matcher.bi_patches(pairs, patches[:, self.done :])
-        places, self.done = (0, undecided[:, None], patches[:, self.done :]), count
-        self.found.scores[places], self.found.offsets[places] = new.scores[0], new.offsets[0]
-        table = PairTable((self.query.index,), self.indices, self.found)
-        return _sums(
-            self.model, pairs, self.described.patches, patches, replace(self.matcher, tables=[table])
-        )
+        """Until some pair is decided, all queries have the same gallery, and one call of the matcher serves them."""
+        size = len(self.pairs.gallery)
+        if len(undecided) == len(self.orders) * size:
+            return self._round(range(len(self.orders)), np.arange(size), count)
+        queries, starts = np.unique(undecided // size, return_index=True)
+        galleries = zip(queries.tolist(), np.split(undecided % size, starts[1:]), strict=True)
+        return np.concatenate([self._round([query], images, count) for query, images in galleries])
 
-    def _first(self, count: int) -> Ints:
+    def _round(self, queries: Sequence[int], images: Ints, count: int) -> Floats:
+        pairs = Pairs(
+            [self.pairs.queries[k] for k in queries], [self.pairs.gallery[k] for k in images.tolist()]
+        )
+        patches, matcher = np.array([self._first(query, count) for query in queries]), self.matcher
+        if not enrols(self.model):
+            found = self._resume(queries, images, pairs, patches)
+            matcher = _Answered(**vars(matcher), pairs=pairs, patches=patches, found=found)
+        return _sums(self.model, pairs, self.described.patches[list(queries)], patches, matcher)
+
+    def _resume(self, queries: Sequence[int], images: Ints, pairs: Pairs, patches: Ints) -> BiPatches:
+        """The bi-patches of a round, of which only the new ones are matched."""
+        if queries[0] in self.matched:
+            before, scores, offsets = zip(*(self.matched[query] for query in queries), strict=True)
+            kept = np.searchsorted(before[0], images)
+            new = self.matcher.bi_patches(pairs, patches[:, scores[0].shape[1] :])
+            found = BiPatches(
+                np.concatenate([np.array(scores)[:, kept], new.scores], axis=2),
+                np.concatenate([np.array(offsets)[:, kept], new.offsets], axis=2),
+            )
+        else:
+            found = self.matcher.bi_patches(pairs, patches)
+        for row, query in enumerate(queries):
+            self.matched[query] = images, found.scores[row], found.offsets[row]
+        return found
+
+    def _first(self, query: int, count: int) -> Ints:
         """Even the ordering is lazy, and the last round, which takes all that is left, needs none."""
+        order = self.orders[query]
         if count == len(self.matcher.boxes):
-            return np.append(self.order, np.setdiff1d(np.arange(count), self.order))[None]
-        if count > len(self.order):
-            ahead = max(count, min(_AHEAD, self.budget))
-            (self.order,) = choose_patches(self.model, self.selector, ahead, self.described, self.matcher)
-        return self.order[None, :count]
+            return np.append(order, np.delete(np.arange(count), order))
+        if count > len(order):
+            alone = Described(self.described.patches[[query]], [self.described.seeds[query]])
+            (self.orders[query],) = choose_patches(self.model, self.selector, count, alone, self.matcher)
+        return np.asarray(self.orders[query][:count])
 
 
 def _sums(
@@ -162,8 +196,6 @@ def _sums(
 
 
 def _joined(blocks: Sequence[Decided]) -> Decided:
-    ratios, used = (
-        np.concatenate([each.ratios for each in blocks]),
-        np.concatenate([each.used for each in blocks]),
-    )
+    ratios = np.concatenate([each.ratios for each in blocks])
+    used = np.concatenate([each.used for each in blocks])
     return Decided(ratios, used, sum(each.seconds for each in blocks))

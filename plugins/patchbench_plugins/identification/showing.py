@@ -8,6 +8,7 @@ from patchbench.arrays import Floats, Ints
 from patchbench.contracts import IdentificationModel, PairMatcher, Pairs
 from patchbench.exhibits import Exhibit, Heatmap, Mark, Panel, Panels, exhibits_of
 from patchbench.stages import generator
+from patchbench_plugins.identification.boxes import centres, shifted
 from patchbench_plugins.identification.enrolling import found_by
 from patchbench_plugins.identification.steps import Described, Weighed
 
@@ -42,7 +43,7 @@ def show_bi_patches(
                     Mark("box", top, left, height, width, value)
                     for (top, left, height, width), value in zip(places.tolist(), values, strict=False)
                 )
-                for places in (boxes, boxes + np.pad(offsets, ((0, 0), (0, 2))))
+                for places in (boxes, shifted(boxes, offsets))
             )
             label = f"rank {rank + 1}: {own[ranked[rank]].sum():+.1f}"
             panels += [Panel(query.index, "query", here), Panel(best[rank].index, label, there, joined=True)]
@@ -60,7 +61,7 @@ def show_information(
     """Each patch's information: its mean over the training queries, and its value in the first few."""
     rng, boxes = generator(seed, "information"), matcher.boxes
     bits = np.array([model.information(each, matcher, rng).alone() for each in described[0].patches])
-    y, x = (np.unique(boxes[:, axis] + boxes[:, axis + 2] / 2) for axis in (0, 1))
+    y, x = map(np.unique, centres(boxes).T)
     mean = Heatmap(
         INFORMATION,
         "I(C; d) in bits, from the query alone, averaged over training queries.",
@@ -87,7 +88,7 @@ def show_matching(pairs: Pairs, labels: Ints, matcher: PairMatcher) -> list[Exhi
     found, boxes = matcher.bi_patches(Pairs([query], others)), matcher.boxes
     box = boxes[int(found.scores[0, 0].argmax())].tolist()
     matches = (
-        Panel(other.index, label, _dots(boxes + np.pad(offsets, ((0, 0), (0, 2))), scores))
+        Panel(other.index, label, _dots(shifted(boxes, offsets), scores))
         for other, label, scores, offsets in zip(
             others, ("the same object", "another"), found.scores[0], found.offsets[0], strict=True
         )
@@ -106,8 +107,7 @@ def show_matching(pairs: Pairs, labels: Ints, matcher: PairMatcher) -> list[Exhi
 
 
 def _dots(boxes: Ints, values: Floats) -> tuple[Mark, ...]:
-    centres = (boxes[:, :2] + boxes[:, 2:] / 2).tolist()
     return tuple(
         Mark("point", y, x, value=value)
-        for (y, x), value in zip(centres, values.clip(-1, 1).tolist(), strict=True)
+        for (y, x), value in zip(centres(boxes).tolist(), values.clip(-1, 1).tolist(), strict=True)
     )

@@ -11,7 +11,8 @@ from patchbench_datasets.cars import generated_cars
 from patchbench_plugins.aligned.roster import Roster
 from patchbench_plugins.aligned.search import Search
 from patchbench_plugins.grid import grid_boxes
-from patchbench_plugins.identification import steps
+from patchbench_plugins.identification import lazy, steps
+from patchbench_plugins.identification.on_line import OnLine
 
 SIZE, TRAINED = (32, 64), 24
 
@@ -77,6 +78,14 @@ def test_a_budget_is_all_that_a_query_matches(monkeypatch):
     weighed = weigh(model, pairs, 4)
     assert sought == [weighed.patches[0].tolist()] * 2  # In the gallery, then in the cohort.
     assert weighed.evidence.bits.shape == (16, 4)
+
+
+def test_on_line_it_alone_does_the_matching(monkeypatch):
+    model, (_, test, matcher) = fitted(), world()
+    rule = OnLine(0, 0).fit(weigh(model, test, 3).evidence.votes[:, :3], np.eye(16).ravel())
+    monkeypatch.delattr(PairMatcher, "_match")
+    ratios, _ = lazy.decide(rule, model, patchbench.load_plugin("selector", "cmi"), test, matcher, 0)
+    np.testing.assert_allclose(ratios, np.polyval(rule.lines[-1], sums(model, test, 3)), atol=1e-4)
 
 
 def test_the_regions_only_add_a_column():

@@ -1,11 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score, log_loss
 
 import patchbench
-from patchbench.contracts import PairMatcher, Pairs
+from patchbench.contracts import PairMatcher
 from patchbench.evaluation import Prediction, Truth, measure
 from patchbench_plugins.identification import lazy, steps
 from patchbench_plugins.identification.on_line import OnLine
@@ -86,13 +84,20 @@ def test_the_lazy_path_matches_just_what_it_uses_and_agrees_with_the_table(
         return match(self, pairs, patches)
 
     monkeypatch.setattr(PairMatcher, "_match", counting)
-    unnumbered = Pairs(cars.test.queries, [replace(each, index=-1) for each in cars.test.gallery])
     found = lazy.decide_on_line(
-        rule, model, patchbench.load_plugin("selector", selector), unnumbered, cars.bare, 0
+        rule, model, patchbench.load_plugin("selector", selector), cars.test, cars.bare, 0
     )
     assert found.ratios.ravel() == pytest.approx(ratios, abs=2e-3)
     assert np.array_equal(found.used.ravel(), used)
     assert sum(matched) == used.sum() < 400 * budget / 2
+
+
+def test_where_no_pair_stops_early_the_rounds_add_up_to_the_whole_sum(cars):
+    votes = cars.weigh("gamma", cars.test).evidence.votes
+    rule, cmi = OnLine(0, 0).fit(votes, np.eye(20).ravel()), patchbench.load_plugin("selector", "cmi")
+    ratios, used = lazy.decide(rule, cars.fit("gamma"), cmi, cars.test, cars.bare, 0)
+    assert ratios.ravel() == pytest.approx(rule.decision_function(votes), abs=2e-3)
+    assert (used == 53).all()
 
 
 def test_the_metrics_of_decisions_agree_with_plain_references():
