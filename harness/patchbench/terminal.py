@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TextIO, TypeAlias
 
 import typer
 
@@ -25,17 +25,21 @@ class Terminal:
 
     def __init__(self, quiet: bool = False, errors: bool = False) -> None:
         self._quiet, self._errors = quiet, errors
+        self._encoding = getattr(self._stream, "encoding", None) or "utf-8"
+
+    @property
+    def _stream(self) -> TextIO:
+        """Looked up each time, because the bars replace it while they show."""
+        return sys.stderr if self._errors else sys.stdout
 
     def say(self, text: str = "", style: str = "") -> None:
         """`style` is ``bold``, ``dim`` or a colour."""
         if self._quiet:
             return
-        stream = sys.stderr if self._errors else sys.stdout
-        encoding = getattr(stream, "encoding", None) or "utf-8"
-        text = _CONTROL.sub("?", text).encode(encoding, "backslashreplace").decode(encoding)
+        text = _CONTROL.sub("?", text).encode(self._encoding, "backslashreplace").decode(self._encoding)
         if style and not os.environ.get("NO_COLOR"):
             text = typer.style(text, **({style: True} if style in ("bold", "dim") else {"fg": style}))
-        typer.echo(text, stream)
+        typer.echo(text, self._stream)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]], indent: int = 2) -> None:
         """Columns as wide as their contents: no name is ever cut short or wrapped."""

@@ -11,7 +11,8 @@ import pytest
 
 PATCHBENCH = Path(sys.executable).with_name("patchbench")
 BENCHOPT = shutil.which("benchopt", path=f"{PATCHBENCH.parent}{os.pathsep}{os.environ['PATH']}")
-CELLS = 1000
+CELLS = 200
+"""Both take a fixed time to start, so the ratio of whole commands grows with the cells."""
 
 pytestmark = pytest.mark.skipif(BENCHOPT is None, reason="benchopt is not installed")
 
@@ -72,7 +73,10 @@ OURS = """
 
 
 @pytest.fixture
-def command(tmp_path):
+def command(tmp_path, monkeypatch):
+    # pip compiled benchopt's bytecode. An editable patchbench gets its own on the first call.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
     def run(*words):
         done = subprocess.run(
             list(map(str, words)), cwd=tmp_path, capture_output=True, text=True, check=False
@@ -94,33 +98,38 @@ def test_help(beside, command):
     assert "Usage" in ours and "Usage" in theirs
 
 
-def test_cells_that_do_nothing(beside, command, tmp_path):
-    """Each with its cache being written, and its report."""
+def benchopt(command, folder):
+    shutil.rmtree(folder / "outputs", ignore_errors=True)
+    return command(BENCHOPT, "run", ".", "--no-display")
+
+
+@pytest.mark.parametrize("cached", [False, True], ids=["computed", "cached"])
+def test_cells_that_do_nothing(beside, command, tmp_path, monkeypatch, cached):
+    """Each with its cache and its report."""
     write(tmp_path, THEIRS | {"idling.py": OURS}, CELLS)
+    monkeypatch.setenv("PATCHBENCH_CACHE", str(tmp_path / "cache"))
 
     def ours():
-        shutil.rmtree(Path(os.environ["PATCHBENCH_CACHE"], "patchbench-cache", "stages"), ignore_errors=True)
+        if not cached:
+            shutil.rmtree(tmp_path / "cache" / "patchbench-cache" / "stages", ignore_errors=True)
         options = "--plugin idling.py --task idle --dataset lfw-faces --splits 1 --jobs 1"
         return command(PATCHBENCH, "run", *options.split())
 
     def theirs():
-        shutil.rmtree(tmp_path / "__cache__", ignore_errors=True)
-        shutil.rmtree(tmp_path / "outputs", ignore_errors=True)
-        return command(BENCHOPT, "run", ".", "--no-display")
+        if not cached:
+            shutil.rmtree(tmp_path / "__cache__", ignore_errors=True)
+        return benchopt(command, tmp_path)
 
+    if cached:
+        theirs()
     our_output, their_output = beside(ours, theirs, rounds=2)
-    assert f"{CELLS:,} to run" in our_output
+    assert f"{CELLS} {'cached' if cached else 'to run'}" in our_output
     assert f"n={CELLS - 1}" in their_output
 
 
-@pytest.mark.parametrize("cells", [1, 1545], ids=["benchopt with one cell", "benchopt with as many"])
-def test_the_demo_again(beside, command, tmp_path, cells):
-    write(tmp_path, THEIRS, cells)
-
-    def theirs():
-        shutil.rmtree(tmp_path / "outputs", ignore_errors=True)
-        return command(BENCHOPT, "run", ".", "--no-display")
-
-    theirs()
-    ours, _ = beside(lambda: command(PATCHBENCH, "run"), theirs, rounds=2)
+def test_the_demo_again(beside, command, tmp_path):
+    """Its 1,545 cells, beside benchopt with one."""
+    write(tmp_path, THEIRS, 1)
+    benchopt(command, tmp_path)
+    ours, _ = beside(lambda: command(PATCHBENCH, "run"), lambda: benchopt(command, tmp_path), rounds=5)
     assert "1,545 cached" in ours

@@ -106,6 +106,12 @@ def _remote_runner(versions: dict[str, str]) -> Callable[[bytes, str], Outcome |
 
 
 def run_here(job: Job) -> Outcome:
+    if job.session not in _workers and not is_held(lease := Path(job.session).parent):
+        return Outcome(
+            "fatal",
+            cause=f"A Dask worker cannot see the run's lock in {lease}. "
+            "Set PATCHBENCH_CACHE to a folder whose file locks hold across machines.",
+        )
     workers = _workers.setdefault(job.session, fresh := Workers())
     if workers is fresh:
         threading.Thread(target=_stop_when_abandoned, args=(job.session,), daemon=True).start()

@@ -176,3 +176,11 @@ def test_a_cluster_survives_a_lost_worker_and_refuses_an_unfit_one(gated, undist
     gated.edit("gated.py", "import ctypes", "import rare, ctypes")
     gated.environment["PYTHONPATH"] = str(site)
     assert "lacks rare 1.0" in gated.run(**GRID, cluster=cluster, status=2)
+
+
+def test_a_cluster_whose_file_system_shares_no_locks_is_told_so(tmp_path):
+    from patchbench.running.cluster import run_here
+    from patchbench.running.jobs import Job
+
+    outcome = run_here(Job(session=str(tmp_path / "session")))
+    assert outcome.status == "fatal" and "locks hold across machines" in outcome.cause
