@@ -10,7 +10,7 @@ import numpy as np
 from patchbench import Choice
 from patchbench.arrays import Ints
 from patchbench.contracts import PairMatcher
-from patchbench.data import Pairing, pairing
+from patchbench.data import Pairing, given_training, pairing
 from patchbench.matching import learns
 from patchbench.stages import ImageStages, PictureStages, Stage, inline, stage
 from patchbench_plugins.identification import steps
@@ -78,7 +78,8 @@ class PairStages:
     def _shared(self) -> list[tuple[Pairing, Stage]]:
         patches = len(self.geometry.boxes)
         everyone = pairing(self.dataset, range(len(self.dataset.samples)))
-        if count(everyone) * patches > _SHARED_TABLE or learns(self.similarity):
+        one_split = given_training(self.dataset, self.dataset.identities >= 0) is not None
+        if one_split or count(everyone) * patches > _SHARED_TABLE or learns(self.similarity):
             return []
         return [(block, self._table(block)) for block in by_queries(everyone, patches)]
 

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import patchbench
+from patchbench.contracts import Setup
 from patchbench.data import open_dataset
 from patchbench.exhibits import Table
 from patchbench.registry.catalogue import installed
 from patchbench_plugins.ferencz.figures import hyper_features_paper
+from patchbench_plugins.identification.blocks import count
 from patchbench_plugins.identification.task import CarIdentification
 
 
@@ -29,6 +31,20 @@ def test_training_pairs_hold_no_test_identity(dataset):
     tested = {dataset.samples[k].identity for k in (*plan.test.queries, *plan.test.gallery)}
     assert len(trained) == len(tested) == 30
     assert not trained & tested
+
+
+def test_only_data_that_is_split_many_ways_has_all_its_pairs_matched(dataset):
+    def matched(data):
+        axes = {"similarity": "ncc", "model": "gamma", "selector": "mi", "classifier": "logistic"}
+        setup = Setup(*(patchbench.load_plugin(*each) for each in axes.items()), 3)
+        stages = plan_of(data).pipeline(setup).answer.lineage
+        return sum(
+            count(each.arguments["pairs"].arguments["block"]) for each in stages if each.name == "match pairs"
+        )
+
+    marked = (replace(each, split="train" if each.identity < "0030" else "test") for each in dataset.samples)
+    assert matched(dataset) == 60 * 60
+    assert matched(replace(dataset, samples=tuple(marked))) == 2 * 30 * 30
 
 
 @pytest.mark.parametrize(
