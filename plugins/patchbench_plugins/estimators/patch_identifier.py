@@ -86,13 +86,13 @@ class PatchIdentifier(CellEstimator):
         layout, geometry = task.layout(dataset)
         pixels = read_images(samples, layout["size"])
         with one_thread():
-            self.scorer_: BaselineScorer | PipelineScorer = (
-                PipelineScorer(
-                    self._setup(len(geometry.boxes), "patches of a query"), geometry, pixels, lesson
+            if self.baseline is None:
+                setup = self._setup(len(geometry.boxes), "patches of a query")
+                self.scorer_: PipelineScorer | BaselineScorer = PipelineScorer(
+                    setup, geometry, pixels, lesson
                 )
-                if self.baseline is None
-                else BaselineScorer(self._choice("baseline"), pixels, lesson)
-            )
+            else:
+                self.scorer_ = BaselineScorer(self._choice("baseline"), pixels, lesson)
         self.size_, self.cameras_ = layout["size"], dataset.cameras
         self.reader_ = Reader.of(dataset, self.size_)
         return self.forget()
@@ -142,9 +142,8 @@ class PatchIdentifier(CellEstimator):
         for tile in tiles_of(Pairing(*map(np.arange, scores.shape)), self.scorer_.budget):
             rows, columns = tile.slices
             with one_thread():
-                scores[rows, columns] = self.scorer_.scores(
-                    pixels[rows], seen_by[rows], self.gallery_[columns]
-                )
+                block = self.scorer_.scores(pixels[rows], seen_by[rows], self.gallery_[columns])
+            scores[rows, columns] = block
         return scores
 
     def predict(self, images: Images, cameras: Column = None) -> Any:
@@ -168,9 +167,8 @@ class PatchIdentifier(CellEstimator):
         scores, threshold = self.decision_function([image], [camera])[0].tolist(), self.threshold_
         best: dict[Any, Candidate] = {}
         for k in np.argsort(np.negative(scores), kind="stable").tolist():
-            best.setdefault(
-                self.identities_[k], Candidate(self.identities_[k], scores[k], k, scores[k] > threshold)
-            )
+            name = self.identities_[k]
+            best.setdefault(name, Candidate(name, scores[k], k, scores[k] > threshold))
         return list(best.values())
 
     def explain(self, image: Any, identity: Any = None, camera: str | int | None = None) -> Explanation:

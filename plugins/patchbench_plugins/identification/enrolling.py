@@ -17,6 +17,7 @@ from patchbench.matching import Picture
 from patchbench.stages import PictureStages, Stage, inline, stage
 
 _CHUNK = 128
+"""Images that are enrolled at once."""
 
 
 def enrols(model: Choice | IdentificationModel) -> bool:
@@ -24,7 +25,8 @@ def enrols(model: Choice | IdentificationModel) -> bool:
 
 
 def enrol_gallery(model: Any, gallery: Sequence[Picture], matcher: PairMatcher) -> list[Picture]:
-    return list(model.enrol(gallery, matcher) if enrols(model) else gallery)
+    chunks = (gallery[first : first + _CHUNK] for first in range(0, len(gallery), _CHUNK))
+    return [each for chunk in chunks for each in (model.enrol(chunk, matcher) if enrols(model) else chunk)]
 
 
 def found_by(model: Any, pairs: Pairs, patches: Ints, matcher: PairMatcher) -> BiPatches:

@@ -52,15 +52,13 @@ class ModelStages:
         )
         self.training = Side(blocks, self._described(blocks, 1), tabled, 1)
         # Cells share a stage by asking for it with the same choices.
-        self._tested, self._weighed, self._tests = (
-            cache(self._test_side),
-            cache(self._weigh),
-            cache(self._test),
-        )
+        self._test_side = cache(self._make_test_side)
+        self._weighed = cache(self._weigh)
+        self._tested = cache(self._test)
 
     def in_full(self, selector: Choice, budget: int, classifier: Choice) -> Pipeline:
         """Every pair matches the whole budget."""
-        tests, timing, shown = self._tests(selector, budget)
+        tests, timing, shown = self._tested(selector, budget)
         answer = stage(
             steps.answer_pairs,
             blame=classifier,
@@ -114,7 +112,7 @@ class ModelStages:
             Pairs, queries=self.pairs.pictures.take(block.queries), gallery=self._gallery.take(block.gallery)
         )
 
-    def _test_side(self, tile: Tile, tabled: bool) -> Side:
+    def _make_test_side(self, tile: Tile, tabled: bool) -> Side:
         block = tile.of(self.test)
         blocks = [self._test_pairs(block)]
         return Side(blocks, self._described(blocks, 0), self.pairs.matcher([block] if tabled else []), 0)
@@ -134,7 +132,7 @@ class ModelStages:
         """The evidence of each tile of test pairs, the time of a query, and pictures of the first tile."""
         tabled = not enrols(self.model) and self.pairs.looks_up(budget)
         tiles = tiles_of(self.test, len(self.pairs.geometry.boxes) if tabled else budget)
-        sides = {tile: self._tested(tile, tabled) for tile in tiles}
+        sides = {tile: self._test_side(tile, tabled) for tile in tiles}
         weighed = {tile: self._weighed(selector, budget, side) for tile, side in sides.items()}
         tests = [
             (tile.slices, later(inline(steps.evidence_of, weighed=each))) for tile, each in weighed.items()
