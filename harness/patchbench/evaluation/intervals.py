@@ -233,13 +233,10 @@ def _contrasts(splits: int) -> Floats:
     """``(splits, FOLDS)``: for each fold, a cosine over the splits, which sums to 0.
 
     One number for a fold then shows how much its deviations vary, where all of them would take a page too much room.
-    Only a share of that is credited, a half with three splits and at most two thirds: a jackknife over pairs
-    overstates it, and a few splits can show too little spread by luck.
+    Only half of that is credited, since a jackknife over queries and gallery counts a pair's noise twice.
     """
-    share, waves = min(1 - 1 / np.sqrt(splits + 1), 2 / 3), 1 + np.arange(FOLDS) % (splits - 1)
-    return np.asarray(
-        np.sqrt(2 * share / splits) * np.cos(np.pi * np.outer(np.arange(splits) + 0.5, waves) / splits)
-    )
+    waves = 1 + np.arange(FOLDS) % (splits - 1)
+    return np.asarray(np.cos(np.pi * np.outer(np.arange(splits) + 0.5, waves) / splits) / np.sqrt(splits))
 
 
 def _borrowed(peers: Floats) -> int:

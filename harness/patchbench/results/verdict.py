@@ -7,7 +7,7 @@ from patchbench.evaluation import Interval
 from patchbench.results.records import FAULTS
 
 if TYPE_CHECKING:
-    from patchbench.results.ranking import Ranking
+    from patchbench.results.ranking import Ranking, Standing
 
 
 def verdict(ranking: "Ranking") -> dict[str, str]:
@@ -89,23 +89,28 @@ def _quotable(ranking: "Ranking") -> str:
 
 
 def _cheapest(ranking: "Ranking") -> str:
-    best, cheapest = ranking.best, ranking.cheapest
-    if best is None or cheapest is None or cheapest.score is None or len(ranking.tied) < 2:
+    """One that trails in a single comparison is tied only for the size of the grid, and comes second."""
+    best, cheapest, close = ranking.best, ranking.cheapest, ranking.cheapest_close
+    if best is None or cheapest is None or len(ranking.tied) < 2:
         return ""
     cost = duration(cheapest.entry.query_seconds)
     if cheapest is best:
         return f"The best is also the cheapest of the tied, at {cost} a query."
+    if close is cheapest or close is None:
+        return f"The cheapest of the tied is {_bargain(ranking, best, cheapest)}"
+    safe = "Whatever is cheaper than the best trails it in a single comparison."
+    if close is not best:
+        safe = f"The cheapest that the best does not lead is {_bargain(ranking, best, close)}"
+    gap = abs(ranking.vectors[best.index, 0] - ranking.vectors[cheapest.index, 0])
+    return f"{safe} The cheapest of the tied, {cheapest.name}, takes {cost} but trails by {gap:.3f}."
+
+
+def _bargain(ranking: "Ranking", best: "Standing", cheap: "Standing") -> str:
+    gap = ranking.compare(best.entry.combination, cheap.entry.combination).difference
+    cost, value = duration(cheap.entry.query_seconds), ranking.vectors[cheap.index, 0]
     against = "" if best.entry.query_seconds is None else f" against {duration(best.entry.query_seconds)}"
-    said = f"The cheapest of the tied is {cheapest.name}: {cheapest.score.value:.3f}, at {cost} a query{against}."
-    gap = ranking.compare(best.entry.combination, cheapest.entry.combination).difference
-    if 0 not in gap and (close := ranking.cheapest_close) and close.score:
-        return (
-            f"{said} But it trails in a single comparison. The cheapest that does not is {close.name}: "
-            f"{close.score.value:.3f}, at {duration(close.entry.query_seconds)}."
-        )
-    return (
-        said if gap.high == float("inf") else f"{said} It may be up to {max(gap.high, -gap.low):.3f} worse."
-    )
+    worse = "" if gap.high == float("inf") else f" It may be up to {max(gap.high, -gap.low):.3f} worse."
+    return f"{cheap.name}: {value:.3f}, at {cost} a query{against}.{worse}"
 
 
 def _baseline(ranking: "Ranking") -> str:
@@ -127,7 +132,7 @@ def _axis(ranking: "Ranking") -> str:
     if not ranking.effects:
         return ""
     effect = ranking.effects[0]
-    best, *_, worst = effect.levels
+    best, *_, worst = (f"budget {each}" if effect.axis == "budget" else each for each in effect.levels)
     gap = f"{best} leads {worst} by {_quoted(effect.spread)}, averaged over the other axes"
     if effect.significant:
         return f"The {effect.axis} matters{' most' if len(ranking.effects) > 1 else ''}: {gap}."

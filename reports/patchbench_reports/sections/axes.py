@@ -84,13 +84,15 @@ def _levels(board: "Leaderboard") -> _Levels:
 
 def _effects(ranking: "Ranking") -> Chart:
     names: list[str] = []
-    headings, traces = [], []
+    headings, traces, cuts = [], [], ""
     for effect in ranking.effects:
         headings.append(len(names))
         names.append(effect.axis.capitalize() + ("" if effect.significant else " (unclear)"))
         levels = list(effect.levels)
         if len(levels) > _SHOWN_LEVELS:
-            names[-1] += f": the best and worst of {len(levels):,}"
+            cuts += (
+                f" Of the {len(levels):,} choices of {effect.axis}, only the best and the 3 worst are shown."
+            )
             levels = levels[: _SHOWN_LEVELS - 3] + levels[-3:]
         gaps = floats([astuple(effect.behind[level]) for level in levels]).T
         places = floats(len(names) + np.arange(len(levels)))
@@ -105,7 +107,7 @@ def _effects(ranking: "Ranking") -> Chart:
         "one whose best and worst these samples cannot tell apart is grey."
     )
     x, y = Axis(f"{ranking.metric.title}: gap to the best"), Axis("", tuple(names), tuple(headings))
-    return Chart("The effect of each axis", caption, x, y, (zero, *traces))
+    return Chart("The effect of each axis", caption + cuts, x, y, (zero, *traces))
 
 
 def _grid(

@@ -26,7 +26,7 @@ _FINDINGS = {
 def verdict(run: "Run", ranking: "Ranking") -> Iterator[Block]:
     """Which is best, and whether the difference is real, in plain sentences."""
     sentences = dict(ranking.verdict)
-    names = [each.name for each in (ranking.best, ranking.cheapest) if each]
+    names = [each.name for each in (ranking.best, ranking.cheapest_close) if each]
     best, faults = _parted(sentences.pop("best", ""), names), sentences.pop("faults", "")
     findings = [
         (label, _parted(sentences.pop(topic), names))

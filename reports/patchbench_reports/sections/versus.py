@@ -91,10 +91,10 @@ def _images(classes: dict[int, str], right: Answers, rows: list[int]) -> tuple[t
 def _queries(right: Answers, wrong: Answers, rows: list[int]) -> tuple[tuple[Panel, ...], ...]:
     triples = [
         (
-            Panel(int(right.samples[row]), "query"),
+            Panel(int(right.samples[row]), f"query {number}"),
             Panel(int(right.given[row]), "✓ its match"),
             Panel(int(wrong.given[row]), "✗ the other's first"),
         )
-        for row in rows
+        for number, row in enumerate(rows, 1)
     ]
     return tuple(sum(triples[at : at + 2], ()) for at in range(0, len(triples), 2))

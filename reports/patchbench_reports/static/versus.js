@@ -39,7 +39,7 @@ function findingOn(metric, { value, low, high, clear, picked }) {
   const judged = picked
     ? "a real difference"
     : clear
-      ? "more than luck explains in one comparison, but not in a pair picked from many"
+      ? "more than luck explains in one comparison, though not if the pair was picked from every pair here"
       : "which luck could explain";
   return `${metric.title}: ${ahead} is ahead of ${behind} by ${fixed(Math.abs(value))} (${interval}), ${judged}.`;
 }

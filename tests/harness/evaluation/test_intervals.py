@@ -77,7 +77,7 @@ def test_spread_between_splits_is_corrected_as_by_nadeau_and_bengio():
     assert paired_interval(values, overlap=0.5).high == approx(values.mean() + half)
 
 
-def test_mistakes_that_change_between_splits_are_not_put_down_to_training():
+def test_mistakes_that_change_between_splits_are_not_all_put_down_to_training():
     """Ten models of equal skill err on different units. Their mean is surer than any one of them."""
     rng, trained = np.random.default_rng(0), [np.r_[:50, 50 * n : 50 * n + 50] for n in range(1, 11)]
     design = Design.of([np.arange(FOLDS)] * 10, trained)
@@ -85,7 +85,7 @@ def test_mistakes_that_change_between_splits_are_not_put_down_to_training():
     vectors = design.vectors(errors.mean(-1), (errors.mean(-1, keepdims=True) - errors) / (FOLDS - 1))
     testing, training = (each.mean() for each in design.variances(vectors))
     assert testing == approx(1 / errors[0].size, rel=0.05)
-    assert training < 0.45 * design.weight / FOLDS
+    assert training == approx(design.weight / FOLDS / 2, rel=0.15)
 
 
 def test_a_perfect_score_is_not_certain():

@@ -1,6 +1,6 @@
 import csv
 import io
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -26,6 +26,38 @@ def test_the_verdict_names_the_best_the_tied_the_cheapest_and_the_margin(invent)
         assert "1 of the 3 other" in ranking.verdict["ties"]
         assert "leads the best baseline, direct" in ranking.verdict["baseline"]
         assert ranking.verdict["chance"] == "Chance is 0.500."
+
+
+def test_a_cheap_choice_that_trails_is_not_recommended(invent):
+    skills = {f"s{index}": 2.0 for index in range(40)} | {"cheap": 1.5}
+    ranking = invent(skills, splits=1, units=300).leaderboard().ranking()
+    assert ranking.cheapest.name == "cheap" != ranking.cheapest_close.name
+    assert ranking.verdict["cheapest"].startswith(
+        f"The cheapest that the best does not lead is {ranking.cheapest_close.name}:"
+    )
+
+
+def test_pairs_compare_at_once_as_they_do_singly(invent):
+    ranking = invent({"a": 2, "b": 1, "c": 1}, failing={("c", 1)}).leaderboard().ranking()
+    pairs = [("a", "b"), ("c", "a"), ("b", "a")]
+    for found, pair in zip(ranking.compare_pairs(pairs), pairs, strict=True):
+        alone = ranking.compare(*pair)
+        assert (found.first, found.splits) == (Combination(pair[0]), 2 if "c" in pair else 3)
+        assert astuple(found.difference) == approx(astuple(alone.difference))
+
+
+@pytest.mark.parametrize("shape", [(3, 9), (9, 3)])
+def test_effects_on_a_grid_with_holes_are_those_of_least_squares(invent, shape):
+    cells = [(row, column) for row, column in np.ndindex(shape) if (2 * row + column) % 5]
+    board = invent(
+        {Combination(f"s{row}", "m", f"x{column}"): row / 4 for row, column in cells}
+    ).leaderboard()
+    rows, columns = np.array(cells).T
+    indicators = np.hstack([np.eye(shape[0])[rows], np.eye(shape[1])[columns]])
+    fitted = np.linalg.lstsq(indicators, board.values("auc").mean(1))[0]
+    effect = next(each for each in board.ranking().effects if each.axis == "similarity")
+    means = [effect.levels[f"s{row}"].value for row in range(shape[0])]
+    assert means == approx(fitted[: shape[0]] + fitted[shape[0] :][columns].mean())
 
 
 def test_a_clear_winner_is_quoted_as_it_is(invent):
