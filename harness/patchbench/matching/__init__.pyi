@@ -1,7 +1,7 @@
+from .encoder import learns as learns
 from .function import best_matches as best_matches
 from .jit import compiled as compiled
 from .matcher import Matcher as Matcher
-from .matcher import learns as learns
 from .pixels import grey as grey
 from .types import Fragment as Fragment
 from .types import Matches as Matches

@@ -2,16 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from patchbench.arrays import Floats, Ints, Pixels
 from patchbench.errors import UsageError
+from patchbench.matching import checks
+from patchbench.matching.geometry import Templates
 from patchbench.matching.matcher import Matcher
-from patchbench.matching.pixels import checked
+from patchbench.matching.pixels import checked, cropped
 from patchbench.matching.types import Matches
 from patchbench.registry.catalogue import load_plugin
+
+_load_named = lru_cache(load_plugin)
 
 
 def best_matches(
@@ -31,17 +37,41 @@ def best_matches(
     The result has ``scores`` (fragments × images) and ``positions`` (fragments × images × 2: top, left).
     Of equal scores, the first in reading order wins.
     """
-    for name, value in ("sources", sources), ("images", images):
-        if isinstance(value, np.ndarray) and value.ndim < 3 and value.dtype != object:
-            raise UsageError(f"{name} must be a list of images, not one array of shape {value.shape}.")
-    sources = [checked(each, f"Source {k}") for k, each in enumerate(sources)]
-    images = [checked(each, f"Image {k}") for k, each in enumerate(images)]
-    matcher = Matcher(load_plugin("similarity", similarity), _threads()).fitted(sources)
-    distinct = {id(each): each for each in [*sources, *images]}
-    pictures = {key: matcher.encode(each) for key, each in distinct.items()}
-    return matcher.best_matches(
-        [pictures[id(each)] for each in sources], boxes, [pictures[id(each)] for each in images], radius
-    )
+    sources, images = _listed(sources, "sources", "Source"), _listed(images, "images", "Image")
+    shapes = [each.shape[:2] for each in images]
+    rows = checks.checked_boxes(boxes, [each.shape[:2] for each in sources])
+    regions = checks.regions_around(rows[:, 1:], checks.checked_radius(radius), shapes)
+    choice = (_load_named if isinstance(similarity, str) else load_plugin)("similarity", similarity)
+    matcher = Matcher(choice, _threads()).fitted(sources)
+    if choice.trait("pointwise") and matcher.stride == 1 and len(rows) == 1:
+        return _one_fragment(matcher, sources, rows, images, regions)
+    encodings: dict[int, Floats] = {}
+    for each in *sources, *images:
+        if id(each) not in encodings:
+            encodings[id(each)] = matcher.encoding(each)
+    templates = Templates.of([encodings[id(each)] for each in sources], rows, matcher.stride)
+    return matcher.seek(templates, rows[:, 1:], [encodings[id(each)] for each in images], shapes, regions)
+
+
+def _listed(images: Sequence[ArrayLike], argument: str, name: str) -> list[Pixels]:
+    if isinstance(images, np.ndarray) and images.ndim < 3 and images.dtype != object:
+        raise UsageError(f"{argument} must be a list of images, not one array of shape {images.shape}.")
+    return [checked(each, f"{name} {k}") for k, each in enumerate(images)]
+
+
+def _one_fragment(
+    matcher: Matcher, sources: list[Pixels], rows: Ints, images: list[Pixels], regions: Ints
+) -> Matches:
+    """Encoding would take longer than matching, so it is kept to the fragment and its search window."""
+    (source, top, left, height, width), (y0, x0, y1, x1) = rows[0].tolist(), regions[0].tolist()
+    template = matcher.encoding(cropped(sources[source], top, left, top + height, left + width))
+    y0, x0 = max(y0, 0), max(x0, 0)
+    windows = [matcher.encoding(cropped(each, y0, x0, y1 + height, x1 + width)) for each in images]
+    whole = np.array([[0, 0, 0, height, width]])
+    shapes = [each.shape[:2] for each in windows]
+    matches = matcher.seek(Templates([template], whole), whole[:, 1:], windows, shapes, checks.EVERYWHERE)
+    matches.positions[0] += np.array((y0, x0), np.int32)
+    return matches
 
 
 def _threads() -> int:

@@ -36,14 +36,24 @@ def unit_range(image: Pixels) -> Floats:
     8-bit and 16-bit unsigned integers are divided by their type's maximum. Anything else is kept if it lies
     in [0, 1], and otherwise stretched to it, which changes no correlation.
     """
-    if image.dtype.kind == "u" and image.itemsize <= 2:
-        return np.asarray(np.divide(image, 256**image.itemsize - 1, dtype=np.float32, order="C"))
+    if _has_own_range(image):
+        unit = image.astype(np.float32, order="C")
+        unit /= 256**image.itemsize - 1
+        return unit
     low, high = float(image.min()), float(image.max())
     if low < 0 or high > 1:
-        image = (image.astype(np.float64) / 2 - low / 2) / (
-            high / 2 - low / 2 or 1
-        )  # Halves cannot overflow.
+        half_range = high / 2 - low / 2  # Halves cannot overflow.
+        image = (image.astype(np.float64) / 2 - low / 2) / (half_range or 1)
     return image.astype(np.float32, order="C")
+
+
+def cropped(image: Pixels, top: int, left: int, bottom: int, right: int) -> Pixels:
+    """A part of an image that has the same `unit_range` alone as it has in the whole."""
+    return (image if _has_own_range(image) else unit_range(image))[top:bottom, left:right]
+
+
+def _has_own_range(image: Pixels) -> bool:
+    return image.dtype.kind == "u" and image.itemsize <= 2
 
 
 def for_similarity(image: Pixels, colour: bool) -> Floats:

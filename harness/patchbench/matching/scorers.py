@@ -14,16 +14,15 @@ import numpy as np
 from patchbench.arrays import Floats, Ints
 from patchbench.errors import PluginError
 from patchbench.matching.geometry import Templates
+from patchbench.matching.types import Matches
 
 SameSize = tuple[Ints, Ints]
 """The indices of the encodings of one size, and the bounds within them."""
 
 
 class Scorer(Protocol):
-    def best(
-        self, templates: Templates, encodings: Sequence[Floats], sizes: list[SameSize]
-    ) -> tuple[Floats, Ints]:
-        """The best scores ``(templates, encodings)``, and their cells ``(templates, encodings, 2)``."""
+    def best(self, templates: Templates, encodings: Sequence[Floats], sizes: list[SameSize]) -> Matches:
+        """The best matches, with their positions in cells."""
 
     def maps(self, templates: Templates, encodings: Sequence[Floats], bounds: Ints) -> Iterator[Floats]:
         """For each template, its scores ``(encodings, rows, columns)`` within its bounds. They are of one size."""
@@ -36,9 +35,7 @@ class OwnScoreMap:
     score_map: Callable[[Floats, Floats], Any]
     name: str
 
-    def best(
-        self, templates: Templates, encodings: Sequence[Floats], sizes: list[SameSize]
-    ) -> tuple[Floats, Ints]:
+    def best(self, templates: Templates, encodings: Sequence[Floats], sizes: list[SameSize]) -> Matches:
         scores = np.empty((len(templates), len(encodings)), np.float32)
         cells = np.empty((*scores.shape, 2), np.int32)
         for members, bounds in sizes:
@@ -47,7 +44,7 @@ class OwnScoreMap:
                 row, column = divmod(int(scored.argmax()), scored.shape[1])
                 scores[k, index] = scored[row, column]
                 cells[k, index] = bounds[k, 0] + row, bounds[k, 1] + column
-        return scores, cells
+        return Matches(scores, cells)
 
     def maps(self, templates: Templates, encodings: Sequence[Floats], bounds: Ints) -> Iterator[Floats]:
         for k in range(len(templates)):

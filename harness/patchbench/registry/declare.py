@@ -67,7 +67,7 @@ def name_of(target: Callable[..., Any]) -> str:
 
 KINDS: dict[str, Kind] = {}
 
-similarity = Kind("similarity", colour=False, stride=1, cells=None)
+similarity = Kind("similarity", colour=False, stride=1, cells=None, pointwise=False)
 model = Kind("model", tasks=())
 selector = Kind("selector")
 classifier = Kind("classifier", reads="scores")

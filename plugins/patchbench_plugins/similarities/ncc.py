@@ -4,7 +4,7 @@ import patchbench
 from patchbench.arrays import Floats
 
 
-@patchbench.similarity
+@patchbench.similarity(pointwise=True)
 def ncc(image: Floats) -> Floats:
     """Normalised cross-correlation of grey levels."""
     return image

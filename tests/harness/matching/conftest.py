@@ -37,12 +37,9 @@ def reference():
 @pytest.fixture(params=["direct", "fourier", "tiled"])
 def path(request, monkeypatch):
     """Makes one path free and the others dear, so that it takes whatever it can."""
-    from patchbench.matching import costs
+    from patchbench.matching.engine import costs
 
-    def price(name):
-        return 1.0 if name == request.param else 1e9 if name == "direct" else 1e18
-
-    monkeypatch.setattr(costs, "direct", lambda places, values: places * 0 + price("direct"))
-    monkeypatch.setattr(costs, "fourier", lambda *given: given[-1] * 0 + price("fourier"))
-    monkeypatch.setattr(costs, "tiled", lambda *given: price("tiled"))
+    monkeypatch.setattr(costs, "PRODUCT", 0.0 if request.param == "direct" else 1e9)
+    monkeypatch.setattr(costs, "tiled", lambda *given: 1.0 if request.param == "tiled" else 1e30)
+    monkeypatch.setattr(costs, "tiled_plan", lambda *given: 0.0)
     return request.param

@@ -5,7 +5,8 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import patchbench
-from patchbench.matching import Matcher, sweep, tiled
+from patchbench.matching import Matcher
+from patchbench.matching.engine import correlation, lattices, tiled
 
 
 def matcher_for(channels=1, threads=1, gain=1, **traits):
@@ -96,8 +97,8 @@ def test_score_maps_and_find_agree_with_the_reference(path, count, cells, refere
 
 
 def test_large_images_in_pieces_and_templates_in_batches(path, reference, monkeypatch):
-    monkeypatch.setattr(sweep, "_LARGEST_BLOCK", 100)
-    monkeypatch.setattr(sweep, "_ROOM", 200)
+    monkeypatch.setattr(correlation, "_LARGEST_BLOCK", 100)
+    monkeypatch.setattr(correlation, "_ROOM", 200)
     rng = np.random.default_rng(1)
     matcher = matcher_for()
     images = [matcher.encode(awkward(rng, (70, 90))) for _ in range(3)]
@@ -142,7 +143,7 @@ def test_threads_change_no_bit_and_company_changes_no_score(path):
 def test_a_grid_takes_the_tiled_path_and_scattered_boxes_do_not(monkeypatch):
     taken = []
     find = tiled.find
-    monkeypatch.setattr(tiled, "find", lambda *given: (taken.append(given[2].side), find(*given)))
+    monkeypatch.setattr(tiled, "find", lambda *given: (taken.append(given[2].shapes.step), find(*given)))
     rng = np.random.default_rng(0)
     images = list(rng.random((16, 96, 96)))
     patchbench.best_matches(
@@ -152,3 +153,48 @@ def test_a_grid_takes_the_tiled_path_and_scattered_boxes_do_not(monkeypatch):
     grid = [[k, top, left, 24, 24] for k in range(8) for top in range(3, 72, 8) for left in range(1, 72, 8)]
     patchbench.best_matches(images, grid, images, radius=8)
     assert taken == [8]
+
+
+@pytest.mark.parametrize("path", ["tiled"], indirect=True)
+@pytest.mark.parametrize("seed", range(16))
+def test_boxes_of_any_size_on_a_lattice_in_panels_and_parts(path, seed, reference, monkeypatch):
+    monkeypatch.setattr(lattices, "_STEPS", (step := seed % 4 + 2,))
+    monkeypatch.setattr(lattices, "_PANEL", (3, 2))
+    monkeypatch.setattr(tiled, "_MOST_NODES", 500)
+    rng, matcher = np.random.default_rng(seed), matcher_for(channels=1 + seed % 3)
+    images = [matcher.encode(awkward(rng, (50, 56))) for _ in range([1, 2, 3, 17][seed // 4])]
+    sources = [images[0], *(matcher.encode(awkward(rng, (50, 56))) for _ in range(2))]
+    sizes = rng.choice(rng.integers(1, [9, 22][seed % 2], 4), (14, 2))
+    boxes = np.column_stack([rng.integers(3, size=14), rng.integers((50, 56) - sizes) // step * step, sizes])
+    radius = [2 * step, 1, 7, 100, 4 * step][seed % 5]
+    assert_best(
+        matcher.best_matches(sources, boxes, images, radius),
+        matcher,
+        sources,
+        boxes,
+        images,
+        radius,
+        reference,
+    )
+
+
+@pytest.mark.parametrize("path", ["tiled"], indirect=True)
+def test_rounding_errors_do_not_add_up_in_tiles_of_few_values(path, monkeypatch):
+    monkeypatch.setattr(lattices, "_STEPS", (16,))
+    rng = np.random.default_rng(0)
+    colours = rng.random((2, 200, 3)).astype(np.float32)
+    sources, images = (list(np.broadcast_to(each[:, None, None], (200, 16, 16, 3))) for each in colours)
+    rgb = patchbench.similarity(name="rgb", colour=True)(lambda image: image)
+    matches = patchbench.best_matches(sources, [[k, 0, 0, 16, 16] for k in range(200)], images, rgb)
+    np.testing.assert_allclose(matches.scores, np.corrcoef(*colours)[:200, 200:], atol=5e-5)
+
+
+@pytest.mark.parametrize("radius", [0, 5, (2, 30), None])
+@pytest.mark.parametrize("gain", [1, 300])
+def test_one_fragment_in_cropped_images_is_matched_as_among_others(radius, gain):
+    rng = np.random.default_rng(0)
+    images = [gain * awkward(rng, shape) for shape in [(40, 50), (36, 60), (40, 50)]]
+    for box in [1, 0, 0, 9, 12], [0, 20, 31, 16, 19], [2, 11, 3, 5, 5]:
+        alone, among = (patchbench.best_matches(images, [box] * n, images, radius=radius) for n in (1, 2))
+        np.testing.assert_allclose(alone.scores[0], among.scores[0], atol=1e-6)
+        assert (alone.positions[0] == among.positions[0]).all()

@@ -21,6 +21,7 @@ LANES = 16 if "+avx512f" in (numba.config.CPU_FEATURES or codegen.get_host_cpu_f
 """So that eight accumulators and their operands fit in the registers."""
 
 Vector: TypeAlias = Any
+Pointer: TypeAlias = Any
 
 
 def allocate(*shape: int, dtype: type = np.float32) -> Floats:
@@ -38,7 +39,7 @@ class _VectorType(types.Type):
         super().__init__(f"Vector({element})")
 
 
-_SINGLE, _DOUBLE, _MASK = map(_VectorType, (types.float32, types.float64, types.boolean))
+_SINGLE, _DOUBLE, _WHOLE, _MASK = map(_VectorType, (types.float32, types.float64, types.int32, types.boolean))
 _INDEX = ir.IntType(32)
 
 
@@ -52,13 +53,15 @@ register_model(_VectorType)(_VectorModel)
 
 
 def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, LANES), picks))
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, len(picks)), picks))
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: _VectorType) -> Any:
     target = context.get_value_type(wanted)
     if given == wanted:
         return value
+    if given == _WHOLE:
+        return builder.sitofp(value, target)
     if isinstance(given, _VectorType):
         return (builder.fpext if wanted == _DOUBLE else builder.fptrunc)(value, target)
     number = context.cast(builder, value, given, wanted.element)
@@ -121,10 +124,44 @@ def _conversion(kind: _VectorType) -> Any:
 single = _conversion(_SINGLE)
 """A number or a vector as a vector of float32."""
 double = _conversion(_DOUBLE)
+whole = _conversion(_WHOLE)
+"""An integer as a vector of int32."""
+
+
+@_primitive
+def at(_: Any, address: Any, dtype: Any) -> Any:
+    """A pointer to the numbers at an address. Indexing it gives one of them, and `load` gives a vector."""
+    kind = numba.types.CPointer(dtype.instance_type)
+    return kind(types.intp, dtype), lambda context, builder, _, values: builder.inttoptr(
+        values[0], context.get_value_type(kind)
+    )
+
+
+@_primitive
+def aligned(_: Any, array: Any) -> Any:
+    """The address of the first cache line that starts in an array."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = context.get_value_type(types.intp)
+        address = builder.ptrtoint(context.make_array(array)(context, builder, values[0]).data, kind)
+        return builder.and_(builder.add(address, kind(63)), kind(-64))
+
+    return types.intp(array), emit
+
+
+@_primitive
+def skip(_: Any, pointer: Any, count: Any) -> Any:
+    """A pointer `count` numbers further on."""
+    return pointer(pointer, types.intp), lambda _, builder, __, values: builder.gep(values[0], values[1:])
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, target: Any, *steps: Any) -> Any:
-    pointer = builder.bitcast(context.make_array(kind)(context, builder, array).data, target.as_pointer())
+    data = (
+        array
+        if isinstance(kind, numba.types.CPointer)
+        else context.make_array(kind)(context, builder, array).data
+    )
+    pointer = builder.bitcast(data, target.as_pointer())
     for step in steps:
         pointer = builder.gep(pointer, [step], inbounds=True)
     return pointer
@@ -196,6 +233,37 @@ def sqrt(_: Any, vector: Any) -> Any:
 
 
 @_primitive
+def paired(_: Any, low: Any, high: Any) -> Any:
+    """Two vectors of float32, rounded to int16, as the halves of one of int32. NaN gives any integer."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = context.get_value_type(_WHOLE)
+        # Floats from 2²³ to 2²⁴ are whole, so this sum holds the nearest integer in its last bits.
+        rounder = ir.Constant(values[0].type, [1.5 * 2**23] * LANES)
+        low, high = (builder.bitcast(builder.fadd(value, rounder), kind) for value in values)
+        return builder.or_(builder.and_(low, kind([0xFFFF] * LANES)), builder.shl(high, kind([16] * LANES)))
+
+    return _WHOLE(_SINGLE, _SINGLE), emit
+
+
+@_primitive
+def add_products(_: Any, total: Any, first: Any, second: Any) -> Any:
+    """`total` plus the products of the low halves and of the high halves: on x86, one instruction."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        halves, widened = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(_INDEX, 2 * LANES)
+        a, b = (
+            builder.sext(builder.bitcast(_as_vector(context, builder, *pair, _WHOLE), halves), widened)
+            for pair in zip(values[1:], (first, second), strict=True)
+        )
+        both = builder.mul(a, b)
+        low, high = (_shuffle(builder, both, both, list(range(half, 2 * LANES, 2))) for half in range(2))
+        return builder.add(values[0], builder.add(low, high))
+
+    return _WHOLE(_WHOLE, first, second), emit
+
+
+@_primitive
 def transpose(_: Any, source: Any, start: Any, step: Any, target: Any, first: Any, pitch: Any) -> Any:
     """Write the transpose of the vectors ``start + k * step`` of `source` at ``first + k * pitch``."""
 
@@ -218,10 +286,9 @@ def transpose(_: Any, source: Any, start: Any, step: Any, target: Any, first: An
 
 @_primitive
 def copy_floats(_: Any, target: Any, source: Any, count: Any) -> Any:
-    """Copy `count` float32 values between two addresses."""
+    """Copy `count` float32 values between two pointers."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        to, origin = (builder.inttoptr(address, cgutils.voidptr_t) for address in values[:2])
-        cgutils.raw_memcpy(builder, to, origin, values[2], 4)
+        cgutils.raw_memcpy(builder, *values, 4)
 
-    return types.void(types.intp, types.intp, types.intp), emit
+    return types.void(target, source, types.intp), emit

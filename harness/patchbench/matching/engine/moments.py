@@ -7,13 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchbench.arrays import Floats, Ints
-from patchbench.matching.blocks import Table
-from patchbench.matching.jit import kernel, subroutine
-from patchbench.matching.vectors import (
+from patchbench.matching.engine.vectors import (
+    Pointer,
     Vector,
     anywhere,
-    copy_floats,
     double,
     load,
     single,
@@ -21,6 +18,7 @@ from patchbench.matching.vectors import (
     store,
     where,
 )
+from patchbench.matching.jit import subroutine
 
 FLAT = 1e-14
 """A variance up to this, times the squared mean if that is above 1, is float32's rounding and no texture."""
@@ -31,6 +29,20 @@ Area = tuple[int, int, int, int]
 """``(least top, least left, most top, most left)``, inclusive."""
 
 
+class Windows(NamedTuple):
+    """The windows of one shape in a block. `means`, `scales` and `scores` are indexed by ``y * width + x``."""
+
+    values: Pointer
+    width: int
+    channels: int
+    taps: Pointer
+    means: Pointer
+    scales: Pointer
+    scores: Pointer
+    queue: Pointer
+    """Room for a list of places."""
+
+
 class Sampling(NamedTuple):
     """Which values of a window are compared: `rows` × `columns` samples, `down` and `across` cells apart.
 
@@ -39,91 +51,56 @@ class Sampling(NamedTuple):
 
     rows: int
     columns: int
-    down: int = 1
-    across: int = 1
-    tall: int = 1
-    wide: int = 1
-
-    @classmethod
-    def of(cls, height: int, width: int, cells: int | None) -> "Sampling":
-        rows, columns = min(cells or height, height), min(cells or width, width)
-        down, across = height // rows, width // columns
-        return cls(rows, columns, down, across, height - (rows - 1) * down, width - (columns - 1) * across)
-
-    @property
-    def pools(self) -> bool:
-        return self.tall * self.wide > 1
-
-    def taps(self, width: int, channels: int) -> Ints:
-        """Where each value lies in a block, counted from the window's first."""
-        cells = np.add.outer(
-            np.arange(self.rows) * (self.down * width), np.arange(self.columns) * self.across
-        )
-        return np.ravel(cells.reshape(-1, 1) * channels + np.arange(channels))
+    down: int
+    across: int
+    tall: int
+    wide: int
 
 
-def centred(planes: Table, windows: Ints, sampling: Sampling) -> tuple[Floats, Floats, Floats]:
-    """For `windows` of one shape: their samples less their mean ``(n, values)``, the means and the spreads."""
-    values = np.empty((len(windows), sampling.rows * sampling.columns * planes.channels), np.float32)
-    means, spreads = np.empty((2, len(windows)))
-    row = np.empty(windows[0, 4] * planes.channels, np.float32)
-    _centre(
-        planes.entries,
-        planes.channels,
-        windows,
-        sampling,
-        row,
-        np.empty(values.shape[1]),
-        values,
-        means,
-        spreads,
-    )
-    return values, means, spreads
+@subroutine
+def sampling_of(height: int, width: int, cells: int) -> Sampling:
+    """At most `cells` samples along each side."""
+    rows, columns = min(cells, height), min(cells, width)
+    down, across = height // rows, width // columns
+    return Sampling(rows, columns, down, across, height - (rows - 1) * down, width - (columns - 1) * across)
 
 
-def scales_of(means: Floats, spreads: Floats, count: int | Ints) -> Floats:
-    textured = spreads > FLAT * count * np.maximum(means * means, 1)
-    return np.asarray(textured / np.sqrt(spreads + ~textured))
+@subroutine
+def write_taps(sampling: Sampling, width: int, channels: int, taps: Pointer) -> None:
+    """Where each value lies in a block, counted from the window's first."""
+    for i in range(sampling.rows):
+        for j in range(sampling.columns):
+            for c in range(channels):
+                cell = i * sampling.down * width + j * sampling.across
+                taps[(i * sampling.columns + j) * channels + c] = cell * channels + c
 
 
-@kernel
-def _centre(
-    entries: Ints,
-    channels: int,
-    windows: Ints,
-    sampling: Sampling,
-    row: Floats,
-    samples: Floats,
-    values: Floats,
-    means: Floats,
-    spreads: Floats,
-) -> None:
+@subroutine
+def write_unit(template: Pointer, width: int, channels: int, sampling: Sampling, unit: Pointer) -> None:
+    """The samples of a template in a plane of `width` cells, with mean 0 and norm 1; all 0 if it is flat."""
     rows, columns, down, across, tall, wide = sampling
-    for k in range(len(windows)):
-        plane, top, left = windows[k, 0], windows[k, 1], windows[k, 2]
-        for v in range(len(samples)):
-            samples[v] = 0
-        for i in range(rows):
-            for y in range(top + i * down, top + i * down + tall):
-                source = entries[plane, 0] + 4 * (y * entries[plane, 2] + left) * channels
-                copy_floats(row.ctypes.data, source, len(row))
-                # Without pooling, the whole row is one run of values.
-                runs, run = (1, len(row)) if wide == 1 else (columns, channels)
-                for j in range(runs):
-                    for x in range(j * across, j * across + wide):
-                        for c in range(run):
-                            samples[np.uintp((i * columns + j) * channels + c)] += row[
-                                np.uintp(x * channels + c)
-                            ]
-        total = spread = 0.0
-        for v in range(len(samples)):
-            total += samples[v]
-        mean, share = total / len(samples), 1 / (tall * wide)
-        for v in range(len(samples)):
-            deviation = (samples[v] - mean) * share
-            values[k, v] = deviation
-            spread += deviation * deviation
-        means[k], spreads[k] = mean * share, spread
+    count, anchor = rows * columns * channels, template[0]
+    # Without pooling, a whole row is one run of values.
+    runs, run = (1, columns * channels) if wide == 1 else (columns, channels)
+    for v in range(count):
+        unit[v] = 0
+    for i in range(rows):
+        for y in range(i * down, i * down + tall):
+            for j in range(runs):
+                for x in range(j * across, j * across + wide):
+                    for c in range(run):
+                        unit[(i * columns + j) * channels + c] += (
+                            template[(y * width + x) * channels + c] - anchor
+                        )
+    total = squares = 0.0
+    for v in range(count):
+        total += unit[v]
+        squares += np.float64(unit[v]) * unit[v]
+    shift, pooled = total / count, tall * wide
+    spread, mean = squares - shift * total, anchor + shift / pooled
+    scale = spread**-0.5 if spread > FLAT * count * max(mean * mean, 1.0) * pooled * pooled else 0.0
+    for v in range(count):
+        unit[v] = (unit[v] - shift) * scale
 
 
 @subroutine
@@ -137,8 +114,8 @@ def scale_of(mean: Vector, spread: Vector, count: int) -> Vector:
     return where(spread <= flat_spread(mean, count), 0.0, 1.0 / sqrt(spread))
 
 
-@kernel
-def pool(block: Floats, width: int, channels: int, sampling: Sampling, area: Area, out: Floats) -> None:
+@subroutine
+def pool(block: Pointer, width: int, channels: int, sampling: Sampling, area: Area, out: Pointer) -> None:
     """Write to `out`, laid out as `block`, the samples of every window in `area`."""
     rows, columns, down, across, tall, wide = sampling
     top, left, bottom, right = area
@@ -157,26 +134,17 @@ def pool(block: Floats, width: int, channels: int, sampling: Sampling, area: Are
             store(out, k, total * (1 / (tall * wide)))
 
 
-@kernel
-def measure(
-    block: Floats,
-    width: int,
-    channels: int,
-    sampling: Sampling,
-    taps: Ints,
-    area: Area,
-    sums: Floats,
-    means: Floats,
-    scales: Floats,
-) -> None:
+@subroutine
+def measure(windows: Windows, sampling: Sampling, area: Area, sums: Pointer) -> None:
     """Write the mean and the scale of every window in `area` at its place ``y * width + x``.
 
     Running sums in float64 give both. The few windows that are too faint for them, yet not surely flat, are
     summed again on their own. `sums` is room for two float64 vectors for each column.
     """
+    block, width, channels, taps, means, scales, _, _ = windows
     rows, columns, down, across, _, _ = sampling
     top, left, bottom, right = area
-    count, stop = len(taps), right + (columns - 1) * across + 1
+    count, stop = rows * columns * channels, right + (columns - 1) * across + 1
     for first_y in range(top, min(top + down, bottom + 1)):
         peak = single(0.0)
         for k in range(2 * left, 2 * stop):
@@ -199,7 +167,9 @@ def measure(
                         spread + peak * _DRIFT > flat_spread(mean, count)
                     )
                     if anywhere(unsure):
-                        spread = where(unsure, _spread(block, (y * width + x) * channels, taps), spread)
+                        spread = where(
+                            unsure, _spread(block, (y * width + x) * channels, taps, count), spread
+                        )
                     store(means, y * width + x, mean)
                     store(scales, y * width + x, scale_of(mean, spread, count))
                     total -= load(sums, 2 * x)
@@ -209,12 +179,13 @@ def measure(
 
 @subroutine
 def _add_row(
-    block: Floats, row: int, channels: int, start: int, stop: int, sign: float, sums: Floats
+    block: Pointer, row: int, channels: int, start: int, stop: int, sign: float, sums: Pointer
 ) -> None:
     for x in range(start, stop):
-        total = squares = double(0.0)
-        for k in range((row + x) * channels, (row + x + 1) * channels):
-            value = double(load(block, k))
+        total = double(load(block, (row + x) * channels))
+        squares = total * total
+        for channel in range(1, channels):
+            value = double(load(block, (row + x) * channels, channel))
             total += value
             squares += value * value
         store(sums, 2 * x, load(sums, 2 * x) + total * sign)
@@ -222,11 +193,11 @@ def _add_row(
 
 
 @subroutine
-def _spread(block: Floats, first: int, taps: Ints) -> Vector:
+def _spread(block: Pointer, first: int, taps: Pointer, count: int) -> Vector:
     anchor = double(load(block, first))
     total = squares = double(0.0)
-    for k in range(len(taps)):
+    for k in range(count):
         value = load(block, first, taps[k]) - anchor
         total += value
         squares += value * value
-    return single(squares - total * total * (1 / len(taps)))
+    return single(squares - total * total * (1 / count))

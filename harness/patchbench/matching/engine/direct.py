@@ -1,0 +1,99 @@
+"""Pearson's correlation of templates with the windows of a block, value by value.
+
+Each window's own mean is taken from its values before they are multiplied. That costs little beside the
+loads, and keeps float32 accurate on a bright window of low contrast.
+"""
+
+from patchbench.matching.engine.blocks import NO_MATCH
+from patchbench.matching.engine.moments import Area, Windows
+from patchbench.matching.engine.vectors import Pointer, Vector, anywhere, load, single, store, where
+from patchbench.matching.jit import subroutine
+
+BATCH = 8
+"""Dot products in flight at once: enough to hide the latency of a multiply-add."""
+TOLERANCE = 5e-5
+"""An estimate that may be further out than this is computed again."""
+
+
+Limits = tuple[Vector, Vector, Vector, Vector]
+"""An `Area` for each lane."""
+
+
+@subroutine
+def score(
+    windows: Windows,
+    unit: Pointer,
+    size: int,
+    area: Area,
+    limits: Limits,
+    estimated: bool,
+    noise: Vector,
+    tolerance: float,
+    least: Vector,
+) -> None:
+    """Write the scores in `area` of a template whose `unit` has `size` values.
+
+    If `estimated`, ``windows.scores`` holds its products already, out by `noise` at most. Then only those are computed
+    again which may be out by more than `tolerance`, and may exceed `least`.
+    """
+    values, width, channels, taps, means, scales, scores, queue = windows
+    count = 0
+    for y in range(area[0], area[2] + 1):
+        for x in range(area[1], area[3] + 1):
+            queue[count] = place = y * width + x
+            if estimated:
+                scale = load(scales, place)
+                estimate, doubt = load(scores, place) * scale, noise * scale
+                count += anywhere(_inside(limits, y, x) & (doubt > tolerance) & (estimate + doubt > least))
+                store(scores, place, _clipped(estimate))
+            else:
+                count += 1
+    for k in range(count, count + BATCH):
+        queue[k] = queue[max(count - 1, 0)]
+    for k in range(0, count, BATCH):
+        p0, p1, p2, p3 = queue[k], queue[k + 1], queue[k + 2], queue[k + 3]
+        p4, p5, p6, p7 = queue[k + 4], queue[k + 5], queue[k + 6], queue[k + 7]
+        m0, m1, m2, m3 = load(means, p0), load(means, p1), load(means, p2), load(means, p3)
+        m4, m5, m6, m7 = load(means, p4), load(means, p5), load(means, p6), load(means, p7)
+        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = single(0.0)
+        for t in range(size):
+            weight, tap = unit[t], taps[t]
+            s0 += weight * (load(values, p0 * channels, tap) - m0)
+            s1 += weight * (load(values, p1 * channels, tap) - m1)
+            s2 += weight * (load(values, p2 * channels, tap) - m2)
+            s3 += weight * (load(values, p3 * channels, tap) - m3)
+            s4 += weight * (load(values, p4 * channels, tap) - m4)
+            s5 += weight * (load(values, p5 * channels, tap) - m5)
+            s6 += weight * (load(values, p6 * channels, tap) - m6)
+            s7 += weight * (load(values, p7 * channels, tap) - m7)
+        products = (s0, s1, s2, s3, s4, s5, s6, s7)
+        for j in range(BATCH):
+            store(scores, queue[k + j], _clipped(products[j] * load(scales, queue[k + j])))
+
+
+@subroutine
+def greatest(
+    windows: Windows, area: Area, limits: Limits, noise: Vector, estimated: bool
+) -> tuple[Vector, Vector]:
+    """The best score within each lane's `limits`, and its first place. If `estimated`, the score that is assured."""
+    best = best_place = single(NO_MATCH)
+    for y in range(area[0], area[2] + 1):
+        for x in range(area[1], area[3] + 1):
+            place = y * windows.width + x
+            value = load(windows.scores, place)
+            if estimated:
+                value = (value - noise) * load(windows.scales, place)
+            value = where(_inside(limits, y, x), value, NO_MATCH)
+            best_place = where(value > best, place, best_place)
+            best = where(value > best, value, best)
+    return best, best_place
+
+
+@subroutine
+def _inside(limits: Limits, y: int, x: int) -> Vector:
+    return (limits[0] <= y) & (limits[2] >= y) & (limits[1] <= x) & (limits[3] >= x)
+
+
+@subroutine
+def _clipped(score: Vector) -> Vector:
+    return where(score > 1.0, 1.0, where(score < -1.0, -1.0, score))
