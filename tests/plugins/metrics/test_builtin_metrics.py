@@ -122,4 +122,5 @@ def test_one_error_of_each_kind_leaves_the_equal_error_rate_uncertain():
     labels = np.r_[[0] * 49, 1, 0, [1] * 49]
     found = measured(labels, np.arange(100), "eer")
     assert found.values["eer"] == approx(0.02)
-    assert np.linalg.norm(found.deviations["eer"]) == approx(np.sqrt(0.02 * 0.98 / 100), rel=0.1)
+    as_seen, with_two_misses = np.sqrt(np.array([0.02 * 0.98, 0.04 * 0.96]) / 100)
+    assert as_seen < np.linalg.norm(found.deviations["eer"]) < with_two_misses
