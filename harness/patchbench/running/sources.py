@@ -9,6 +9,7 @@ import hashlib
 import importlib.abc
 import importlib.util
 import os
+import re
 import site
 import sys
 import warnings
@@ -23,6 +24,10 @@ from typing import Any, TypeAlias
 from patchbench.stages.seeds import global_generators_kept, seed_global_generators
 
 _HARNESS = Path(__file__).parents[1]
+_BYTECODE = re.compile(r"__pycache__[/\\]([^./\\]+)\.[^/\\]*pyc$")
+_IMPORTERS = "importlib._bootstrap", "_frozen_importlib"
+_HOUSEKEEPERS = "importlib.metadata", "numba.", "patchbench.matching.jit"
+"""What they read decides where machine code is kept, or which packages exist, and no result."""
 _files_read: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
 """For each module and top-level definition in it."""
 
@@ -31,6 +36,10 @@ _files_read: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
 class Source:
     path: str
     text: bytes
+
+    @property
+    def is_package(self) -> bool:
+        return os.path.basename(self.path) == "__init__.py"
 
 
 @dataclass(frozen=True)
@@ -79,11 +88,13 @@ class Snapshot(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # typ
 
 
 def note_files_read(sources: Mapping[str, Source], cache: Path) -> None:
-    """From now on, note each file that is opened for reading on behalf of one of `sources`."""
-    libraries = [Path(os.__file__).parent, *site.getsitepackages(), site.getusersitepackages()]
-    ignored = tuple(
-        f"{folder}{os.sep}" for folder in [cache, _HARNESS, *libraries, "/proc", "/sys", "/dev", "/etc"]
-    )
+    """From now on, note each file that is opened for reading on behalf of one of `sources`.
+
+    A library's files are covered by its build. A package of plugins is keyed by its source alone, so its data counts.
+    """
+    libraries = _inside([os.path.dirname(os.__file__), *site.getsitepackages(), site.getusersitepackages()])
+    packages = _inside(os.path.dirname(each.path) for each in sources.values() if each.is_package)
+    ignored = _inside([cache, _HARNESS, "/proc", "/sys", "/dev", "/etc"])
     snapshot = {source.path for source in sources.values()}
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -92,27 +103,41 @@ def note_files_read(sources: Mapping[str, Source], cache: Path) -> None:
             return
         if isinstance(arguments[0], int):
             return
-        given = Path(os.fsdecode(arguments[0] or "."))
-        if given.suffix == ".pyc" and given.parent.name == "__pycache__":
-            given = given.parents[1] / f"{given.name.partition('.')[0]}.py"
-        # A relative name is kept too, for from another working folder it means another file.
-        names = [f"{path}{os.sep * listing}" for path in (given.absolute(), given)]
-        if names[0].startswith(ignored) or names[0] in snapshot or "__pycache__" in given.parts:
+        given = _BYTECODE.sub(r"\1.py", os.fsdecode(arguments[0] or ".")) + os.sep * listing
+        plain = os.path.abspath(given) + os.sep * listing
+        if plain.startswith(ignored) or plain in snapshot or "__pycache__" in plain:
             return
-        frame: FrameType = sys._getframe(1)
-        # The outermost frame is the worker's own program, which is called __main__ like the user's script.
-        while frame.f_back and frame.f_code is not file_digest.__code__:
-            module = frame.f_globals.get("__name__", "")
-            if listing and module.startswith(("importlib", "_frozen_importlib")):
-                return
-            if module in sources or module == "__main__":
-                read = _files_read[module, frame.f_code.co_qualname.partition(".")[0]]
-                if names[0] not in read:
-                    read.update(dict.fromkeys(names, file_digest(names[0])))
-                return
-            frame = frame.f_back
+        if plain.startswith(libraries) and not plain.startswith(packages):
+            return
+        if reader := _reader(sys._getframe(1), sources, libraries, listing):
+            # A relative name is kept too, for from another working folder it means another file.
+            names = os.path.join(os.getcwd(), given), given
+            if not _files_read[reader].keys() >= set(names):
+                digest = file_digest(given)
+                _files_read[reader] = dict.fromkeys(names, digest) | _files_read[reader]
 
     sys.addaudithook(audit)
+
+
+def _reader(
+    frame: FrameType, sources: Mapping[str, Source], libraries: tuple[str, ...], listing: bool
+) -> tuple[str, str] | None:
+    """The module and the definition in it that `frame` works for, unless it is housekeeping."""
+    # The outermost frame is the worker's own program, which is called __main__ like the user's script.
+    while frame.f_back and (code := frame.f_code) is not file_digest.__code__:
+        module = frame.f_globals.get("__name__", "")
+        if module in sources or module == "__main__":
+            return module, code.co_qualname.partition(".")[0]
+        if module.startswith(_HOUSEKEEPERS) or (listing and module.startswith(_IMPORTERS)):
+            return None
+        if code.co_name == "<module>" and code.co_filename.startswith(libraries):
+            return None
+        frame = frame.f_back
+    return None
+
+
+def _inside(folders: Iterable[str | Path]) -> tuple[str, ...]:
+    return tuple(f"{os.path.abspath(folder)}{os.sep}" for folder in folders)
 
 
 def files_read_by(reach: Reach) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """Single jobs in a real worker."""
 
+import os
 import pickle
 import sys
 import uuid
 from pathlib import Path
 
 import cloudpickle
+import numpy as np
 import pytest
 
 from patchbench.running.jobs import Job, Session
@@ -14,6 +16,8 @@ from patchbench.running.store import Store
 from patchbench.running.worker import Workers
 from patchbench.stages import inline
 
+INSTALLED = Path(pytest.__file__).parent
+"""It stands for an installed package of plugins."""
 MODULES = {
     "slow": "import time; time.sleep(2.5)",
     "filters": "import numpy as np; DRAWN = np.random.rand()",
@@ -26,10 +30,11 @@ def call(tmp_path_factory):
     folder, workers = tmp_path_factory.mktemp("worker"), Workers()
     store = Store(folder / "cache" / "stages")
     sources = {name: Source(str(folder / f"{name}.py"), text.encode()) for name, text in MODULES.items()}
+    sources["pytest"] = Source(pytest.__file__, Path(pytest.__file__).read_bytes())
     (folder / "session").write_bytes(pickle.dumps(Session(store, sources, (), harness_digest())))
 
     def function(expression):
-        return eval(f"lambda value=None: ({expression})", {"__name__": "__main__", "np": __import__("numpy")})
+        return eval(f"lambda value=None: ({expression})", {"__name__": "__main__", "np": np})
 
     def run(expression, value="None", status="ok", **limits):
         pickled = cloudpickle.dumps(inline(function(expression), value=inline(function(value))))
@@ -77,6 +82,26 @@ def test_a_file_that_joins_a_listed_folder_is_noticed(call, tmp_path):
 
 def test_a_relative_name_is_noted_as_one(call):
     assert "weights.npy" in call("__import__('dbm').whichdb('weights.npy')")[1].files
+
+
+def test_an_installed_plugin_s_own_data_is_noted_and_a_library_s_is_not(call):
+    noted = call(
+        f"open({str(INSTALLED / 'py.typed')!r}).close(), open({os.path.relpath(np.__file__)!r}).close()"
+    )
+    assert str(INSTALLED / "py.typed") in noted[1].files
+    assert not [path for path in noted[1].files if "numpy" in path]
+
+
+def test_compiling_a_kernel_ties_no_result_to_the_files_beside_it(call, tmp_path):
+    (tmp_path / "compiling.py").write_text(
+        "from patchbench.matching import compiled\none = compiled(lambda: 1)"
+    )
+    (tmp_path / "other.py").touch()
+    value, provenance = call(
+        f"__import__('sys').path.append({str(tmp_path)!r}) or __import__('compiling').one()"
+    )
+    assert value == 1
+    assert [path for path in provenance.files if str(tmp_path) in path] == [str(tmp_path / "compiling.py")]
 
 
 def test_numba_s_own_cache_is_kept_apart_for_each_state_of_the_sources(call):
