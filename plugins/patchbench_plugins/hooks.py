@@ -9,4 +9,4 @@ import patchbench
 def patchbench_collect(module: ModuleType) -> list[patchbench.Plugin]:
     if module.__name__ != __name__:
         return []
-    return patchbench.plugins_in("patchbench_plugins", skip=["estimators"])  # They import scikit-learn.
+    return patchbench.plugins_in("patchbench_plugins")

@@ -26,11 +26,16 @@ class Found(list[Plugin]):
 
 
 def search(root: ModuleType, skip: Collection[str] = ()) -> Found:
-    """What is decorated in a module or, for a package, in any module of it whose name starts with no underscore."""
+    """What is decorated in a module or, for a package, in its modules.
+
+    It passes over those whose names start with an underscore, and over the inside of a subpackage that loads lazily.
+    """
     found = Found()
     found.modules.append(root)
     for module in found.modules:
         found += [plugin for value in list(vars(module).values()) if (plugin := declared(value))]
+        if module is not root and "__getattr__" in vars(module):
+            continue
         for child in pkgutil.iter_modules(vars(module).get("__path__", [])):
             name = f"{module.__name__}.{child.name}"
             if not child.name.startswith("_") and name.removeprefix(f"{root.__name__}.") not in skip:

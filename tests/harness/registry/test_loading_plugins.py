@@ -83,6 +83,7 @@ def test_a_broken_package_is_listed_and_the_others_work(install, text, error):
 
 def test_a_package_is_searched_and_one_broken_module_costs_only_itself(install):
     files = {"many/__init__.py": "", "many/bad.py": "1 / 0", "many/good.py": EDGES, "many/_slow.py": "1 / 0"}
+    files |= {"many/lazy/__init__.py": "def __getattr__(name): ...", "many/lazy/slow.py": "1 / 0"}
     install("many", "many", files)
     catalogue = Catalogue()
     assert [each.source for each in catalogue.broken] == ["many.bad"]
