@@ -87,14 +87,22 @@ def compare(
     np.testing.assert_allclose(ours.scores[checked, :2].ravel(), reference, atol=1e-4)
 
 
+GRIDS = {
+    "144x192": (16, 64, 144, 192, (16, 24, 40), 16),
+    "96x128": (16, 64, 96, 128, (16, 32, 48), 8),
+    "120x160": (16, 64, 120, 160, (24, 32), 24),
+    "sides-off-the-grid": (16, 64, 120, 160, (12, 20, 28), 12),
+    "few-images": (4, 6, 144, 192, (16, 24, 40), 16),
+    "400x480": (4, 16, 400, 480, (16, 24, 40), 16),
+}
+
+
 @pytest.mark.parametrize(
-    ("height", "width", "sides", "radius"),
-    [(144, 192, (16, 24, 40), 16), (96, 128, (16, 32, 48), 8), (120, 160, (24, 32), 24)],
-    ids=["144x192", "96x128", "120x160"],
+    ("sources", "count", "height", "width", "sides", "radius"), GRIDS.values(), ids=GRIDS
 )
-def test_grid(beside, height, width, sides, radius):
-    images = crops(80, height, width)
-    compare(beside, images[:16], grid(16, height, width, sides), images[16:], radius)
+def test_grid(beside, sources, count, height, width, sides, radius):
+    images = crops(sources + count, height, width)
+    compare(beside, images[:sources], grid(sources, height, width, sides), images[sources:], radius)
 
 
 @pytest.mark.parametrize("similarity", ["ncc", "oriented[stride=1]", "oriented"])
