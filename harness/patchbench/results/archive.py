@@ -136,11 +136,12 @@ class Reader:
 
     def get_array(self, place: str | tuple[str, int]) -> NDArray[Any]:
         with intact(self.path):
-            return (
-                self._read_array(place)
-                if isinstance(place, str)
-                else np.array(self._stack(place[0])[place[1]])
-            )
+            if isinstance(place, str):
+                return self._read_array(place)
+            name, row = place
+            if self.file.getinfo(name).file_size > 3 * _STACK_BYTES:  # One large array, not worth keeping.
+                return self._read_array(name)[row, ...]
+            return np.array(self._stack(name)[row])
 
     def _read_array(self, name: str) -> NDArray[Any]:
         return npy.read_array(io.BytesIO(self.file.read(name)), allow_pickle=False)

@@ -49,7 +49,7 @@ def import_scores(
     parts: dict[tuple[Problem, str], list[Scores]] = defaultdict(list)
     for scope, problems in fitting.items():
         for problem in problems:
-            parts[problem, scope.method].append(table.scores[scope])
+            parts[problem, scope.method].extend(table.scores[scope])
     covered = {(method, each.task, each.dataset, each.name) for each, method in parts}
 
     def outside_cell(problem: Problem, method: str) -> Cell:
@@ -138,13 +138,11 @@ def _prediction(
     where: str,
 ) -> Prediction:
     truth = next(iter(problem.truths.values()))
-    sides = [(truth.rows, [each.rows for each in parts])]
-    if truth.columns is not None:
-        sides.append((truth.columns, [each.columns for each in parts]))
+    sides = [truth.rows] if truth.columns is None else [truth.rows, truth.columns]
     flat = np.zeros(sum(len(each.values) for each in parts), np.intp)
     tested = np.ones(len(flat), bool)
-    for members, numbers in sides:
-        mentioned = np.concatenate(numbers)
+    for side, members in enumerate(sides):
+        mentioned = np.concatenate([each.images[:, side] for each in parts])
         if unknown := [written[each] for each in np.unique(mentioned[(indices < 0)[mentioned]])]:
             raise DataError(
                 f"{where}: the data set has no image named {some(unknown, 3)}. Its names are like {names[0]}."
@@ -163,13 +161,11 @@ def _prediction(
     for fault, wrong in (("no score", counted & (given == 0)), ("several scores", counted & (given > 1))):
         if wrong.any():
             first = np.unravel_index(wrong.argmax(), wrong.shape)
-            example = " against ".join(
-                names[members[at]] for (members, _), at in zip(sides, first, strict=True)
-            )
+            example = " against ".join(names[members[at]] for members, at in zip(sides, first, strict=True))
             raise DataError(
                 f"{where}: {fault} for {wrong.sum():,} of the {counted.sum():,} test samples, such as {example}."
             )
-    thresholds = set().union(*(each.thresholds for each in parts))
+    thresholds = {each.threshold for each in parts} - {None}
     if len(thresholds) > 1:
         raise DataError(f"{where}: a split has one threshold, but there are {len(thresholds):,}.")
     scores = np.zeros(truth.labels.shape)

@@ -120,7 +120,14 @@ class Ranking:
 
     @property
     def cheapest_close(self) -> Standing | None:
-        return _cheapest(self.close)
+        """Of the close, the cheapest whose score is within the best's interval.
+
+        One that swings widely between splits is close however badly it does, and is no bargain.
+        """
+        interval = self.close[0].score if self.close else None
+        return _cheapest(
+            [each for each in self.close if interval and each.score and each.score.value in interval]
+        )
 
     @cached_property
     def quotable(self) -> Interval | None:

@@ -1,23 +1,25 @@
 """Reading a CSV of scores that another program wrote."""
 
 import csv
-from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import chain, count, groupby, islice
-from operator import itemgetter
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from patchbench.arrays import Floats, Ints
 from patchbench.errors import DataError
 from patchbench.results.styles import original_text
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _SCOPE = ("method", "task", "dataset", "class", "split")
-_CHUNK = 2000
+_CHUNK = 50_000
 
 
 class Scope(NamedTuple):
@@ -30,36 +32,44 @@ class Scope(NamedTuple):
     split: str
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Scores:
-    """Images are numbered as in `ScoreTable.names`. `columns` is empty unless the scores are of pairs."""
+    """Some rows of one scope. `images` is ``(rows, 1)``, or ``(rows, 2)`` for pairs: places in `ScoreTable.names`."""
 
-    rows: "array[int]" = field(default_factory=lambda: array("i"))
-    columns: "array[int]" = field(default_factory=lambda: array("i"))
-    values: "array[float]" = field(default_factory=lambda: array("d"))
-    thresholds: set[float] = field(default_factory=set)
+    images: Ints
+    values: Floats
+    threshold: float | None
 
 
 @dataclass(frozen=True)
 class ScoreTable:
     paired: bool
     names: list[str]
-    scores: dict[Scope, Scores]
+    scores: dict[Scope, list[Scores]]
 
 
 def read_score_table(path: Path) -> ScoreTable:
+    import pandas as pd
+
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             first = file.readline()
-            return _parse(path, csv.reader(chain([first], file), delimiter=max(",\t;", key=first.count)))
+        separator = max(",\t;", key=first.count)
+        header = [each.strip().lower() for each in next(csv.reader([first], delimiter=separator), [])]
+        # All is read as text, since even a category would make 007 a number. A spare column catches stray fields.
+        as_it_is = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "index_col": False}
+        columns = range(len(header) + 1)
+        with pd.read_csv(
+            path, sep=separator, skiprows=1, names=columns, chunksize=_CHUNK, **as_it_is
+        ) as chunks:
+            return _parse(path, header, chunks)
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise DataError(f"{path} is not a CSV file in UTF-8: {error}.") from error
+    except (UnicodeDecodeError, csv.Error, pd.errors.ParserError) as error:
+        raise DataError(f"{path} is not a CSV file in UTF-8: {str(error).strip()}.") from error
 
 
-def _parse(path: Path, rows: Iterator[list[str]]) -> ScoreTable:
-    header = [each.strip().lower() for each in next(rows, [])]
+def _parse(path: Path, header: list[str], chunks: "Iterable[pd.DataFrame]") -> ScoreTable:
     paired = "query" in header or "gallery" in header
     needed = ["score", *(["query", "gallery"] if paired else ["name"])]
     if any(header.count(name) != 1 for name in needed):
@@ -67,51 +77,40 @@ def _parse(path: Path, rows: Iterator[list[str]]) -> ScoreTable:
             f"{path} needs one column score, and either name, or query and gallery. "
             f"It has: {', '.join(header)[:200] or 'nothing'}."
         )
-    score, *who = map(header.index, needed)
-    about = {name: header.index(name) for name in (*_SCOPE, "threshold") if name in header}
+    (score, *who), spare = map(header.index, needed), len(header)
+    about = [header.index(name) if name in header else spare for name in (*_SCOPE, "threshold")]
     numbers: dict[str, int] = defaultdict(count().__next__)
-    found: dict[Scope, Scores] = defaultdict(Scores)
-    for first, chunk in _chunks(path, rows, len(header)):
-        # Each step runs over a whole column in C, which is faster than going row by row.
-        columns: list[array[Any]] = [_numbers(list(map(itemgetter(score), chunk)), "score", path, first)]
-        columns += [array("i", map(numbers.__getitem__, map(itemgetter(index), chunk))) for index in who]
-        places: dict[object, list[int]] = defaultdict(list)
-        for place, key in enumerate(map(itemgetter(*about.values()) if about else bool, chunk)):
-            places[key].append(place)
-        for alike in places.values():
-            texts = {name: chunk[alike[0]][index] for name, index in about.items()}
-            scores = found[Scope(*(original_text(texts.get(name, "")) for name in _SCOPE))]
-            kept: tuple[array[Any], ...] = scores.values, scores.rows, scores.columns
-            for each, column in zip(kept, columns, strict=False):
-                each.extend(column if len(places) == 1 else map(column.__getitem__, alike))
-            if texts.get("threshold"):
-                scores.thresholds.update(_numbers([texts["threshold"]], "threshold", path, first + alike[0]))
+    found: dict[Scope, list[Scores]] = defaultdict(list)
+    for chunk in chunks:
+        for row in chunk.index[chunk[spare] != ""]:
+            raise DataError(f"{path}, row {row + 2}: more fields than the header's {spare}.")
+        unscored = chunk[chunk[score] == ""]
+        rows = chunk.drop(unscored.index[(unscored == "").all(axis=1)])
+        values = _numbers(rows[score], "score", path)
+        images = np.stack([_numbered(rows[side], numbers) for side in who], 1)
+        groups = rows.groupby(sorted(set(about))).indices.values()
+        for places in sorted(groups, key=lambda places: places[0]):
+            *scope, text = rows.iloc[places[0], about]
+            threshold = _numbers(rows.iloc[places[:1], about[-1]], "threshold", path).item() if text else None
+            found[Scope(*map(original_text, scope))].append(Scores(images[places], values[places], threshold))
     if not found:
         raise DataError(f"{path} has a header but no scores.")
     return ScoreTable(paired, list(numbers), dict(found))
 
 
-def _chunks(path: Path, rows: Iterator[list[str]], width: int) -> Iterator[tuple[int, list[list[str]]]]:
-    """Runs of rows that are not blank, each with the number of its first."""
-    line = 2
-    for filled, some in groupby(rows, any):
-        while chunk := list(islice(some, _CHUNK)):
-            if filled and set(map(len, chunk)) != {width}:
-                for at, row in enumerate(chunk, line):
-                    if len(row) < width or any(row[width:]):
-                        raise DataError(f"{path}, row {at}: {len(row)} fields, but the header has {width}.")
-            if filled:
-                yield line, chunk
-            line += len(chunk)
+def _numbered(names: "pd.Series", numbers: dict[str, int]) -> Ints:
+    return np.fromiter(map(numbers.__getitem__, names.tolist()), np.int32)
 
 
-def _numbers(texts: list[str], what: str, path: Path, first: int) -> "array[float]":
+def _numbers(texts: "pd.Series", what: str, path: Path) -> Floats:
     """A threshold may be infinite: it then accepts everything, or nothing."""
     with suppress(ValueError):
-        values = array("d", map(float, texts))
+        values = np.array(texts.to_numpy(object), float)
         if (np.isfinite(values) if what == "score" else ~np.isnan(values)).all():
             return values
-    if len(texts) > 1:
-        for line, text in enumerate(texts, first):
-            _numbers([text], what, path, line)
-    raise DataError(f"{path}, row {first}: the {what} must be a finite number, but is {texts[0]!r:.60}.")
+    if middle := len(texts) // 2:  # One of the halves raises.
+        return np.concatenate(
+            [_numbers(half, what, path) for half in (texts.iloc[:middle], texts.iloc[middle:])]
+        )
+    ((row, text),) = texts.items()
+    raise DataError(f"{path}, row {row + 2}: the {what} must be a finite number, but is {text!r:.60}.")

@@ -89,7 +89,7 @@ def _quotable(ranking: "Ranking") -> str:
 
 
 def _cheapest(ranking: "Ranking") -> str:
-    """One that trails in a single comparison is tied only for the size of the grid, and comes second."""
+    """One that is tied only for the size of the grid, or for its own unsteadiness, comes second."""
     best, cheapest, close = ranking.best, ranking.cheapest, ranking.cheapest_close
     if best is None or cheapest is None or len(ranking.tied) < 2:
         return ""
@@ -98,9 +98,9 @@ def _cheapest(ranking: "Ranking") -> str:
         return f"The best is also the cheapest of the tied, at {cost} a query."
     if close is cheapest or close is None:
         return f"The cheapest of the tied is {_bargain(ranking, best, cheapest)}"
-    safe = "Whatever is cheaper than the best trails it in a single comparison."
+    safe = "Nothing cheaper than the best comes close to it."
     if close is not best:
-        safe = f"The cheapest that the best does not lead is {_bargain(ranking, best, close)}"
+        safe = f"The cheapest that comes close is {_bargain(ranking, best, close)}"
     gap = abs(ranking.vectors[best.index, 0] - ranking.vectors[cheapest.index, 0])
     return f"{safe} The cheapest of the tied, {cheapest.name}, takes {cost} but trails by {gap:.3f}."
 

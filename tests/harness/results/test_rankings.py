@@ -33,8 +33,16 @@ def test_a_cheap_choice_that_trails_is_not_recommended(invent):
     ranking = invent(skills, splits=1, units=300).leaderboard().ranking()
     assert ranking.cheapest.name == "cheap" != ranking.cheapest_close.name
     assert ranking.verdict["cheapest"].startswith(
-        f"The cheapest that the best does not lead is {ranking.cheapest_close.name}:"
+        f"The cheapest that comes close is {ranking.cheapest_close.name}:"
     )
+
+
+def test_an_unsteady_combination_is_no_bargain(invent):
+    runs = [invent({"steady": 3, "unsteady": skill}, units=400) for skill in (0, 3, 1)]
+    problems = tuple(run.problems[split] for split, run in enumerate(runs))
+    ranking = replace(runs[0], problems=problems).leaderboard().ranking()
+    assert len(ranking.close) == 2 and ranking.cheapest.name == "unsteady"
+    assert ranking.verdict["cheapest"].startswith("Nothing cheaper than the best comes close")
 
 
 def test_pairs_compare_at_once_as_they_do_singly(invent):

@@ -214,11 +214,15 @@ def test_scores_for_some_splits_are_not_ranked(invent, tmp_path):
         (["name,score", *PERFECT, "nobody.png,1"], "no image named nobody.png"),
         (["name,score", "000.png,nan"], "row 2: the score must be a finite number, but is 'nan'"),
         (["name,score", "000.png,1", "", "001.png,2", "002.png,x"], "row 5: the score"),
-        (["name,score", "000.png,0,5"], "row 2: 3 fields"),
+        (["name,score", "000.png,0,5"], "row 2: more fields"),
         (["name,score,split", "000.png,1,3"], "split '3', but the run has: 0, 1, 2"),
         (["query,gallery,score", "000.png,001.png,1"], "scores pairs"),
         (["path,value"], "It has: path, value"),
         (["name,score"], "no scores"),
+        ([], "It has: nothing"),
+        (["name,score", "000.png,1", "001.png,1,2,3"], "in line 3"),
+        (["name;score", "000.png;0,5"], "row 2: the score .* '0,5'"),
+        (["name,score,threshold", "000.png,1,0", "001.png,1,high"], "row 3: the threshold"),
     ],
 )
 def test_a_bad_score_table_is_refused_with_its_fault(invent, tmp_path, lines, message):
