@@ -25,8 +25,6 @@ from patchbench_plugins.identification.pairs import flat
 from patchbench_plugins.identification.steps import Described, Weighed, choose_patches, describe_queries
 
 ROUNDS = "Rounds of the on-line decision"
-_AHEAD = 9
-"""Patches to order at once, since nearly every query has some pair that needs as many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,7 @@ def decide(
 ) -> tuple[Floats, Ints]:
     """Each pair's log-likelihood ratio, and the patches that it took."""
     shape = len(pairs.queries), len(pairs.gallery)
-    search = _Search(model, selector, rule.counts[-1], pairs, matcher, seed)
+    search = _Search(model, selector, rule.counts, pairs, matcher, seed)
     ratios, used = rule.decide(shape[0] * shape[1], search.sums)
     return ratios.reshape(shape), used.reshape(shape)
 
@@ -123,20 +121,18 @@ class _Search:
         self,
         model: IdentificationModel,
         selector: Choice,
-        budget: int,
+        counts: Sequence[int],
         pairs: Pairs,
         matcher: PairMatcher,
         seed: int,
     ) -> None:
-        self.model, self.selector, self.budget, self.pairs, self.matcher = (
-            model,
-            selector,
-            budget,
-            pairs,
-            matcher,
-        )
+        self.model, self.pairs, self.matcher = model, pairs, matcher
         (self.described,) = describe_queries(model, [pairs], matcher, seed)
-        self.orders = list(choose_patches(model, selector, min(_AHEAD, budget), self.described, matcher))
+        # A last round that takes every patch that is left needs them in no order.
+        every = np.arange(len(matcher.boxes))
+        ordered = max((count for count in counts if count < len(every)), default=1)
+        chosen = choose_patches(model, selector, ordered, self.described, matcher)
+        self.orders = np.array([np.append(each, np.delete(every, each)) for each in chosen])
         self.matched: dict[int, tuple[Ints, Floats, Ints]] = {}
         """For each query, the gallery images of its last round, with their scores and offsets so far."""
 
@@ -144,22 +140,22 @@ class _Search:
         """Until some pair is decided, all queries have the same gallery, and one call of the matcher serves them."""
         size = len(self.pairs.gallery)
         if len(undecided) == len(self.orders) * size:
-            return self._round(range(len(self.orders)), np.arange(size), count)
+            return self._round(list(range(len(self.orders))), np.arange(size), count)
         queries, starts = np.unique(undecided // size, return_index=True)
         galleries = zip(queries.tolist(), np.split(undecided % size, starts[1:]), strict=True)
         return np.concatenate([self._round([query], images, count) for query, images in galleries])
 
-    def _round(self, queries: Sequence[int], images: Ints, count: int) -> Floats:
+    def _round(self, queries: list[int], images: Ints, count: int) -> Floats:
         pairs = Pairs(
             [self.pairs.queries[k] for k in queries], [self.pairs.gallery[k] for k in images.tolist()]
         )
-        patches, matcher = np.array([self._first(query, count) for query in queries]), self.matcher
+        patches, matcher = self.orders[queries, :count], self.matcher
         if not enrols(self.model):
             found = self._resume(queries, images, pairs, patches)
             matcher = _Answered(**vars(matcher), pairs=pairs, patches=patches, found=found)
-        return _sums(self.model, pairs, self.described.patches[list(queries)], patches, matcher)
+        return _sums(self.model, pairs, self.described.patches[queries], patches, matcher)
 
-    def _resume(self, queries: Sequence[int], images: Ints, pairs: Pairs, patches: Ints) -> BiPatches:
+    def _resume(self, queries: list[int], images: Ints, pairs: Pairs, patches: Ints) -> BiPatches:
         """The bi-patches of a round, of which only the new ones are matched."""
         if queries[0] in self.matched:
             before, scores, offsets = zip(*(self.matched[query] for query in queries), strict=True)
@@ -174,16 +170,6 @@ class _Search:
         for row, query in enumerate(queries):
             self.matched[query] = images, found.scores[row], found.offsets[row]
         return found
-
-    def _first(self, query: int, count: int) -> Ints:
-        """Even the ordering is lazy, and the last round, which takes all that is left, needs none."""
-        order = self.orders[query]
-        if count == len(self.matcher.boxes):
-            return np.append(order, np.delete(np.arange(count), order))
-        if count > len(order):
-            alone = Described(self.described.patches[[query]], [self.described.seeds[query]])
-            (self.orders[query],) = choose_patches(self.model, self.selector, count, alone, self.matcher)
-        return np.asarray(self.orders[query][:count])
 
 
 def _sums(

@@ -90,7 +90,10 @@ class _Part:
     def match(self, lanes: Ints, best: Matches, lock: Lock) -> None:
         """`lanes` are ``(image, shift down, shift across)``."""
         block, tiles, leaders, step = self._block, self._tiles, self._leaders, self._shapes.step
-        lanes, (tall, wide) = np.add(lanes, (0, *self._corner)), self._shapes.table[:, :2].min(axis=0).tolist()
+        lanes, (tall, wide) = (
+            np.add(lanes, (0, *self._corner)),
+            self._shapes.table[:, :2].min(axis=0).tolist(),
+        )
         block.fill(lanes)
         leaders[:] = NO_MATCH
         for (y, downs), (x, acrosses) in product(*self._phases):
