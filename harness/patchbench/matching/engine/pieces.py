@@ -84,6 +84,15 @@ def price(search: Search, pieces: Pieces, k: int) -> tuple[float, float, int, in
 
 
 @subroutine
+def better_together(search: Search) -> bool:
+    start, apart = 0, 0.0
+    while start < search.total:
+        _, start, cost = cheapest(search, start, False)
+        apart += cost
+    return cheapest(search, 0, True)[2] < apart
+
+
+@subroutine
 def cheapest(search: Search, start: int, together: bool) -> tuple[Pieces, int, float]:
     """The pieces for the templates that go with `start`, where these stop, and their cost in all the images."""
     top, left, bottom, right = bounds_of(search, start)

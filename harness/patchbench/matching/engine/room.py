@@ -21,6 +21,8 @@ class Batch(NamedTuple):
     """In all of them."""
     most_values: int
     transformed: int
+    pools: bool
+    """Whether any is compared by the means of its bins."""
 
 
 class Room(NamedTuple):
@@ -44,7 +46,7 @@ class Room(NamedTuple):
 
 
 @subroutine
-def lay_out(address: int, pieces: Pieces, batch: Batch, channels: int, pools: bool) -> tuple[Room, int]:
+def lay_out(address: int, pieces: Pieces, batch: Batch, channels: int) -> tuple[Room, int]:
     """The room that starts at `address`, and the address at which it ends."""
     vector = 4 * LANES
     places, longest = pieces.height * pieces.width + LANES, max(pieces.grid_height, pieces.grid_width)
@@ -53,7 +55,7 @@ def lay_out(address: int, pieces: Pieces, batch: Batch, channels: int, pools: bo
 
     block = address
     pooled = block + vector * places * channels
-    stage = pooled + vector * places * channels * pools
+    stage = pooled + vector * places * channels * batch.pools
     sums = stage + vector * (pieces.width * channels + LANES)
     moments = sums + vector * 4 * pieces.width
     lines = moments + vector * 3 * places
@@ -68,7 +70,7 @@ def lay_out(address: int, pieces: Pieces, batch: Batch, channels: int, pools: bo
 
     single, whole = np.float32, np.int64
     windows = Windows(
-        at(pooled if pools else block, single),
+        at(pooled if batch.pools else block, single),
         pieces.width,
         channels,
         at(taps, whole),

@@ -16,6 +16,7 @@ from patchbench.matching.engine.pieces import (
     Pieces,
     Search,
     alike,
+    better_together,
     bounds_of,
     cheapest,
     price,
@@ -40,6 +41,9 @@ from patchbench.matching.jit import compiled, subroutine
 _SHARING = 64
 """A batch of templates ends when they cost this many times what they share. That bounds its memory."""
 
+Results = tuple[Pointer, Pointer, bool]
+"""The scores, the cells, and whether the scores are whole maps."""
+
 
 @compiled(no_cfunc_wrapper=True)
 def sweep(
@@ -60,72 +64,57 @@ def sweep(
     rows = at(templates.ctypes.data, np.int64)
     search = Search(rows, len(templates), len(columns), settings[0], settings[1], settings[2], settings[3])
     out = at(scores.ctypes.data, np.float32), at(cells.ctypes.data, np.int32), len(cells) == 0
-    pieces, stop, cost = cheapest(search, 0, True)
-    start = 0
-    while start < search.total and search.total > 1:
-        _, start, apart = cheapest(search, start, False)
-        cost -= apart
-    start, stop, job = 0, stop * (cost < 0 or search.total == 1), 0
+    together = search.total > 1 and better_together(search)
+    start = stop = job = 0
     while start < search.total:
         if start == stop:
-            pieces, stop, _ = cheapest(search, start, False)
-        batch, pools = _batch(search, pieces, start, stop)
-        memory = np.empty(lay_out(0, pieces, batch, search.channels, pools)[1] + 64, np.uint8)
-        room = lay_out(aligned(memory), pieces, batch, search.channels, pools)[0]
+            pieces, stop, _ = cheapest(search, start, together)
+        batch = _batch(search, pieces, start, stop)
+        memory = np.empty(lay_out(0, pieces, batch, search.channels)[1] + 64, np.uint8)
+        room = lay_out(aligned(memory), pieces, batch, search.channels)[0]
         parts, ready = pieces.down * pieces.across, False
         for first in range(0, search.images * parts, LANES):
-            job += (
-                first % parts == 0
-            )  # The pieces of an image go together, so no two threads write one result.
+            # The pieces of an image go together, so no two threads write one result.
+            job += first % parts == 0
             if job % share[1] != share[0]:
                 continue
             if not ready:
                 _prepare(search, pieces, batch, planes, room)
                 ready = True
-            used = min(LANES, search.images * parts - first)
-            store(room.origins, 0, np.inf)
-            for lane in range(used):
-                part = (first + lane) % parts
-                top, left = part // pieces.across * pieces.rows, part % pieces.across * pieces.columns
-                room.lanes[3 * lane] = item(columns, 0, (first + lane) // parts)
-                room.lanes[3 * lane + 1] = room.origins[lane] = pieces.top + top
-                room.lanes[3 * lane + 2] = room.origins[LANES + lane] = pieces.left + left
-            interleave(
-                images,
-                room.lanes,
-                used,
-                pieces.height,
-                pieces.width,
-                search.channels,
-                0.0,
-                room.stage,
-                room.block,
-            )
-            _match(search, pieces, batch, used, pools, room, out)
+            _match(search, pieces, batch, _fill(search, pieces, first, images, columns, room), room, out)
         memory[0] = 0  # Numba frees an array after its last use, and knows nothing of the pointers into it.
         start = batch.stop
 
 
 @subroutine
-def _batch(search: Search, pieces: Pieces, start: int, stop: int) -> tuple[Batch, bool]:
-    """The next batch, and whether any of its templates is pooled."""
+def _fill(search: Search, pieces: Pieces, first: int, images: Ints, columns: Ints, room: Room) -> int:
+    """Fill the block with the pieces from `first` on, and return how many lanes they use."""
+    parts, lanes = pieces.down * pieces.across, room.lanes
+    used = min(LANES, search.images * parts - first)
+    store(room.origins, 0, np.inf)
+    for lane in range(used):
+        image, part = (first + lane) // parts, (first + lane) % parts
+        lanes[3 * lane] = item(columns, 0, image)
+        lanes[3 * lane + 1] = room.origins[lane] = pieces.top + part // pieces.across * pieces.rows
+        lanes[3 * lane + 2] = room.origins[LANES + lane] = pieces.left + part % pieces.across * pieces.columns
+    interleave(images, lanes, used, pieces.height, pieces.width, search.channels, 0.0, room.stage, room.block)
+    return used
+
+
+@subroutine
+def _batch(search: Search, pieces: Pieces, start: int, stop: int) -> Batch:
     shared = costs.windows(pieces.height * pieces.width, search.channels)
-    budget = float(
-        _SHARING * (shared + costs.transform(pieces.grid_height * pieces.grid_width, search.channels))
-    )
+    shared += costs.transform(pieces.grid_height * pieces.grid_width, search.channels)
+    budget = float(_SHARING * shared)
     k, values, most, transformed, pools = start, 0, 0, 0, False
     while k < stop and budget > 0:
         directly, otherwise, size, _ = price(search, pieces, k)
         budget -= min(directly, otherwise) + LANES * size
         height, width = shape_of(search, k)
         pools |= max(height, width) > search.cells
-        k, values, most, transformed = (
-            k + 1,
-            values + size,
-            max(most, size),
-            transformed + (otherwise < directly),
-        )
-    return Batch(start, k, values, most, transformed), pools
+        transformed += otherwise < directly
+        k, values, most = k + 1, values + size, max(most, size)
+    return Batch(start, k, values, most, transformed, pools)
 
 
 @subroutine
@@ -139,9 +128,8 @@ def _prepare(search: Search, pieces: Pieces, batch: Batch, planes: Ints, room: R
         row, (height, width) = skip(search.templates, FIELDS * k), shape_of(search, k)
         plane, columns = at(item(planes, 3 * row[0], 0), np.float32), item(planes, 3 * row[0], 2)
         template = skip(plane, (row[1] * columns + row[2]) * channels)
-        moments.write_unit(
-            template, columns, channels, moments.sampling_of(height, width, search.cells), unit
-        )
+        sampling = moments.sampling_of(height, width, search.cells)
+        moments.write_unit(template, columns, channels, sampling, unit)
         directly, otherwise, size, _ = price(search, pieces, k)
         if otherwise < directly:
             for v in range(tallest * pitch, height * pitch):
@@ -160,15 +148,7 @@ def _prepare(search: Search, pieces: Pieces, batch: Batch, planes: Ints, room: R
 
 
 @subroutine
-def _match(
-    search: Search,
-    pieces: Pieces,
-    batch: Batch,
-    used: int,
-    pools: bool,
-    room: Room,
-    out: tuple[Pointer, Pointer, bool],
-) -> None:
+def _match(search: Search, pieces: Pieces, batch: Batch, used: int, room: Room, out: Results) -> None:
     """Score a batch of templates in the block."""
     (scores, cells, maps), windows, width, channels = out, room.windows, pieces.width, search.channels
     variance = noise = single(0.0)
@@ -186,14 +166,12 @@ def _match(
         if area[2] >= 0:
             if measured[2] < 0 or not (everywhere or alike(search, k, 6)):
                 measured = (0, 0, pieces.height - tall, width - wide) if everywhere else area
-                if pools:
+                if batch.pools:
                     moments.pool(room.block, width, channels, sampling, measured, windows.values)
                 moments.measure(windows, sampling, measured, room.sums)
             tops, lefts = load(room.origins, 0), load(room.origins, 1)
-            limits, least = (
-                (bounds[0] - tops, bounds[1] - lefts, bounds[2] - tops, bounds[3] - lefts),
-                single(NO_MATCH),
-            )
+            limits = bounds[0] - tops, bounds[1] - lefts, bounds[2] - tops, bounds[3] - lefts
+            least = single(NO_MATCH)
             if estimated:
                 noise = fourier.multiply(
                     room.grid, room.spectra, variance, transform, area, width, windows.scores
@@ -245,19 +223,11 @@ def _write_maps(room: Room, area: Area, bounds: Area, used: int, out: Pointer) -
     rows, columns, squares = bounds[2] - bounds[0] + 1, bounds[3] - bounds[1] + 1, (right - left) // LANES + 1
     for y in range(top, bottom + 1):
         for square in range(squares):
-            transpose(
-                room.windows.scores,
-                y * room.windows.width + left + square * LANES,
-                1,
-                room.stage,
-                square,
-                squares,
-            )
+            first = y * room.windows.width + left + square * LANES
+            transpose(room.windows.scores, first, 1, room.stage, square, squares)
         for lane in range(used):
-            row, column = (
-                room.lanes[3 * lane + 1] + y - bounds[0],
-                room.lanes[3 * lane + 2] + left - bounds[1],
-            )
+            row = room.lanes[3 * lane + 1] + y - bounds[0]
+            column = room.lanes[3 * lane + 2] + left - bounds[1]
             start, stop = max(column, 0), min(column + right - left + 1, columns)
             if 0 <= row < rows and start < stop:
                 target = skip(out, (room.lanes[3 * lane] * rows + row) * columns + start)
