@@ -1,6 +1,6 @@
 """Histograms of oriented gradients under a linear SVM (Dalal and Triggs)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import lcm
@@ -27,7 +27,7 @@ class Described(list[Pixels]):
     def __init__(self, images: Sequence[Pixels]) -> None:
         super().__init__(images)
         self._rows: dict[tuple[int, Pose | None], Floats] = {}
-        self._kernels: dict[Option, Floats] = {}
+        self._kernels: dict[int, Floats] = {}
 
     def rows(self, cell: int, poses: tuple[Pose, ...] = ()) -> Floats:
         """A descriptor for each image, then for each copy in each of `poses`."""
@@ -43,10 +43,11 @@ class Described(list[Pixels]):
         )
 
     def kernel(self, cell: int, poses: tuple[Pose, ...]) -> Floats:
-        if (cell, poses) not in self._kernels:
-            rows = self.rows(cell, poses)
-            self._kernels[cell, poses] = rows @ rows.T
-        return self._kernels[cell, poses]
+        """Those with copies are up to 16 times as large, and are not kept."""
+        if not poses and cell in self._kernels:
+            return self._kernels[cell]
+        rows = self.rows(cell, poses)
+        return rows @ rows.T if poses else self._kernels.setdefault(cell, rows @ rows.T)
 
 
 @patchbench.baseline(tasks=("fragment-classification", "multiclass", "detection"))
@@ -139,13 +140,15 @@ def _validated(kernel: Floats, penalties: Sequence[float], labels: Ints, folds: 
 
     Rows past the labels' are copies, which train with their originals.
     """
-    original, areas = np.arange(len(kernel)) % len(labels), np.zeros(len(penalties))
-    for train, held in folds:
+    original = np.arange(len(kernel)) % len(labels)
+
+    def areas(train: Ints, held: Ints) -> Iterator[float]:
         rows = np.flatnonzero(np.isin(original, train))
         within, across = kernel[rows].take(rows, axis=1).astype(float), kernel[held].take(rows, axis=1)
-        for k, penalty in enumerate(penalties):
+        for penalty in penalties:
             svm = _svm(within, labels[original[rows]], penalty)
             scores = across[:, svm.support_] @ svm.dual_coef_[0]
             wins = np.sign(scores[labels[held] == 1, None] - scores[labels[held] == 0])
-            areas[k] += (wins.mean() + 1) / 2 / len(folds)
-    return areas
+            yield (wins.mean() + 1) / 2
+
+    return np.asarray(np.mean([list(areas(*fold)) for fold in folds] or [[0] * len(penalties)], axis=0))
