@@ -32,6 +32,18 @@ from patchbench.running.store import Store, allow_many_maps
 from patchbench.terminal import Terminal
 
 
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """A run builds many small objects and frees few, so Python's collector would keep walking them in vain."""
+    before = gc.get_threshold()
+    gc.set_threshold(max(before[0], 500_000) if before[0] else 0)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_few_collections()
 def run(
     config: str | Path | None = None, *, debug: bool = False, quiet: bool = False, **settings: Any
 ) -> Results:
@@ -41,29 +53,28 @@ def run(
     arrays, with their ``labels`` or ``identities``, and optionally ``cameras`` and ``groups``.
     """
     started, terminal = time.monotonic(), Terminal(quiet)
-    with _few_collections():
-        request = _Request(config, settings, terminal)
-        experiment = request.experiment
-        allow_many_maps()
-        with _cache(debug) as (cache, scratch):
-            store = Store(cache / "stages")
-            with closing(Executor(experiment, store, scratch, debug)) as executor:
-                if not store.folder.exists():
-                    executor.expect_work()
-                problems, keys, schedule = request.plan(store)
-                out = experiment.out or _default_folder(problems)
-                check_destination(out)
-                summary.announce_work(terminal, problems, schedule, keys)
-                if schedule.missing:
-                    Ingredients(cache, keys, experiment.seed).remember(problems)
-                    executor.run(schedule, keys, versions(problems, keys), terminal)
-            configuration = recording.configuration(experiment, request.planner.grids, problems)
-            record = Collector(schedule, keys, store).run(problems, configuration, request.command)
-            metric = problems[0].metrics[0].label if experiment.metric else None
-            written = request.publish(record, metric, out)
-            summary.announce_results(terminal, record, metric, written, time.monotonic() - started)
-        if schedule.missing and not debug:
-            prune(cache, size_limit())
+    request = _Request(config, settings, terminal)
+    experiment = request.experiment
+    allow_many_maps()
+    with _cache(debug) as (cache, scratch):
+        store = Store(cache / "stages")
+        with closing(Executor(experiment, store, scratch, debug)) as executor:
+            if not store.folder.exists():
+                executor.expect_work()
+            problems, keys, schedule = request.plan(store)
+            out = experiment.out or _default_folder(problems)
+            check_destination(out)
+            summary.announce_work(terminal, problems, schedule, keys)
+            if schedule.missing:
+                Ingredients(cache, keys, experiment.seed).remember(problems)
+                executor.run(schedule, keys, versions(problems, keys), terminal)
+        configuration = recording.configuration(experiment, request.planner.grids, problems)
+        record = Collector(schedule, keys, store).run(problems, configuration, request.command)
+        metric = problems[0].metrics[0].label if experiment.metric else None
+        written = request.publish(record, metric, out)
+        summary.announce_results(terminal, record, metric, written, time.monotonic() - started)
+    if schedule.missing and not debug:
+        prune(cache, size_limit())
     failed = sum(cell.status in ("failed", "timeout") for each in record.problems for cell in each.cells)
     return Results(written.folder, failed, len(schedule.missing))
 
@@ -135,17 +146,6 @@ def _cache(debug: bool) -> Iterator[tuple[Path, Path]]:
     size_limit()  # A wrong one is refused before the work, and not after it.
     with lease(cache := cache_folder()) as scratch:
         yield cache, scratch
-
-
-@contextmanager
-def _few_collections() -> Iterator[None]:
-    """A run builds many small objects and frees few, so Python's collector would keep walking them in vain."""
-    before = gc.get_threshold()
-    gc.set_threshold(max(before[0], 500_000) if before[0] else 0)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 def _default_folder(problems: Sequence[PlannedProblem]) -> Path:
