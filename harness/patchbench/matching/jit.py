@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -31,6 +32,8 @@ def compiled(function: Any = None, /, **options: Any) -> Any:
     """
 
     def compile_lazily(function: Function) -> Function:
+        if numba.config.DISABLE_JIT:
+            return function
         dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
         dispatcher.compile = _without_collecting()(dispatcher.compile)
         with suppress(RuntimeError):  # No source file or no writable folder: compile in every process.
@@ -102,7 +105,6 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-@cache
 def _digest_of_sources(folder: Path) -> str:
     digest = hashlib.sha256()
     for file in [Path(__file__), *sorted(folder.glob("*.py"))]:
@@ -126,4 +128,21 @@ class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """A cache that cannot be read or written costs a compilation, and nothing else."""
+
     _impl_class = _Storage
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        from filelock import FileLock
+
+        # Numba numbers its files, so two processes could save different code under one name.
+        with suppress(OSError), FileLock(Path(self.cache_path) / "lock"):
+            super().save_overload(signature, result)

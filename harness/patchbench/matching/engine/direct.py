@@ -13,6 +13,8 @@ BATCH = 8
 """Dot products in flight at once: enough to hide the latency of a multiply-add."""
 TOLERANCE = 5e-5
 """An estimate that may be further out than this is computed again."""
+_RUN = 1024
+"""Terms in one partial sum. In a longer one, the rounding errors of equal terms would add up."""
 
 
 Limits = tuple[Vector, Vector, Vector, Vector]
@@ -55,18 +57,22 @@ def score(
         p4, p5, p6, p7 = queue[k + 4], queue[k + 5], queue[k + 6], queue[k + 7]
         m0, m1, m2, m3 = load(means, p0), load(means, p1), load(means, p2), load(means, p3)
         m4, m5, m6, m7 = load(means, p4), load(means, p5), load(means, p6), load(means, p7)
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = single(0.0)
-        for t in range(size):
-            weight, tap = unit[t], taps[t]
-            s0 += weight * (load(values, p0 * channels, tap) - m0)
-            s1 += weight * (load(values, p1 * channels, tap) - m1)
-            s2 += weight * (load(values, p2 * channels, tap) - m2)
-            s3 += weight * (load(values, p3 * channels, tap) - m3)
-            s4 += weight * (load(values, p4 * channels, tap) - m4)
-            s5 += weight * (load(values, p5 * channels, tap) - m5)
-            s6 += weight * (load(values, p6 * channels, tap) - m6)
-            s7 += weight * (load(values, p7 * channels, tap) - m7)
-        products = (s0, s1, s2, s3, s4, s5, s6, s7)
+        t0 = t1 = t2 = t3 = t4 = t5 = t6 = t7 = single(0.0)
+        for start in range(0, size, _RUN):
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = single(0.0)
+            for t in range(start, min(start + _RUN, size)):
+                weight, tap = unit[t], taps[t]
+                s0 += weight * (load(values, p0 * channels, tap) - m0)
+                s1 += weight * (load(values, p1 * channels, tap) - m1)
+                s2 += weight * (load(values, p2 * channels, tap) - m2)
+                s3 += weight * (load(values, p3 * channels, tap) - m3)
+                s4 += weight * (load(values, p4 * channels, tap) - m4)
+                s5 += weight * (load(values, p5 * channels, tap) - m5)
+                s6 += weight * (load(values, p6 * channels, tap) - m6)
+                s7 += weight * (load(values, p7 * channels, tap) - m7)
+            t0, t1, t2, t3 = t0 + s0, t1 + s1, t2 + s2, t3 + s3
+            t4, t5, t6, t7 = t4 + s4, t5 + s5, t6 + s6, t7 + s7
+        products = (t0, t1, t2, t3, t4, t5, t6, t7)
         for j in range(BATCH):
             store(scores, queue[k + j], _clipped(products[j] * load(scales, queue[k + j])))
 

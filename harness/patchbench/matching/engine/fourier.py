@@ -12,7 +12,7 @@ import math
 from typing import NamedTuple
 
 from patchbench.matching.engine.moments import Area
-from patchbench.matching.engine.vectors import LANES, Pointer, Vector, load, single, skip, sqrt, store
+from patchbench.matching.engine.vectors import LANES, Pointer, Vector, load, single, skip, sqrt, store, where
 from patchbench.matching.jit import subroutine
 
 _NOISE = 2e-6
@@ -138,7 +138,8 @@ def multiply(
         for x in range(left, right + 1):
             store(out, y * width + x, load(result, 2 * x))
             store(out, below * width + x, load(result, 2 * x + 1))
-    return _NOISE * sqrt(2.0 * energy + variance)  # By Parseval, from half the spectrum.
+    # By Parseval, from half the spectrum. A flat template's products are exactly 0.
+    return where(energy > 0.0, _NOISE * sqrt(2.0 * energy + variance), 0.0)
 
 
 @subroutine

@@ -49,7 +49,7 @@ def cheapest(
     # Sources mostly repeat each other's boxes, so each step is priced on the distinct ones.
     sources, (boxes, kind) = len(np.unique(windows[:, 0])), _distinct(windows[regular, 1:])
     repeats, worth = np.bincount(kind), np.bincount(kind, otherwise[regular])
-    best, most_saved = None, 0.0
+    best, most_saved, limit = None, 0.0, tuple(np.max(limits, axis=0))
     for step in _STEPS if len(boxes) else ():
         phases = boxes[:, 0] % step * step + boxes[:, 1] % step
         on = phases == np.bincount(phases, worth).argmax()
@@ -57,7 +57,7 @@ def cheapest(
             continue
         shapes = parts_of(tuple(map(tuple, _distinct(boxes[on, 2:])[0].tolist())), step)
         lattice = Lattice(shapes, regular[on[kind]], reach, _shifts(reach, step, images))
-        cost = _cost(lattice, boxes[on], repeats[on], sources, max(limits), channels, images)
+        cost = _cost(lattice, boxes[on], repeats[on], sources, limit, channels, images)
         if (saved := worth[on].sum() - cost) > most_saved:
             best, most_saved = lattice, saved
     return best

@@ -89,10 +89,11 @@ def _cuts(lengths: set[int], step: int) -> dict[int, int]:
     def cut(length: int) -> None:
         if length <= step or length in cuts:
             return
+        # A long side is halved: cutting one step at a time from it would make a long chain of parts.
         cuts[length] = min(
-            range(step, length, step),
+            range(step, length, step) if length <= 32 * step else [length // (2 * step) * step],
             key=lambda at: (
-                len({part for part in (at, length - at) if part > step} - cuts.keys()),
+                sum(part > step and part not in cuts for part in {at, length - at}),
                 abs(2 * at - length),
                 -at,
             ),

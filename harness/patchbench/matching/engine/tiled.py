@@ -147,7 +147,9 @@ def _merge(
     """Template ``templates[k]`` has the leader ``rows[k]``, whose place is counted from ``starts[k]``."""
     for k in range(len(templates)):
         leader = at(leaders.ctypes.data + rows[k] * leaders.strides[0], np.float32)
-        store(leader, 1, load(leader, 1) + starts[k])
+        moves = load(leader, 1)
+        store(leader, 1, moves + starts[k])
         own_scores = at(scores.ctypes.data + templates[k] * scores.strides[0], np.float32)
         own_cells = at(cells.ctypes.data + templates[k] * cells.strides[0], np.int32)
         offer(leader, scales[k], at(lanes.ctypes.data, np.int64), len(lanes), width, own_scores, own_cells)
+        store(leader, 1, moves)  # Equal templates share a leader.

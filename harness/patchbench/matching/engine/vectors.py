@@ -17,7 +17,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from patchbench.arrays import Floats
 
-LANES = 16 if "+avx512f" in (numba.config.CPU_FEATURES or codegen.get_host_cpu_features()) else 8
+_FEATURES = numba.config.CPU_FEATURES
+LANES = 16 if "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES) else 8
 """So that eight accumulators and their operands fit in the registers."""
 
 Vector: TypeAlias = Any
