@@ -73,6 +73,8 @@ class Search:
 
 def cells_of(boxes: Ints, stride: int) -> Ints:
     """The block of cells for each ``(top, left, height, width)``: those wholly inside it, or at least one."""
+    if stride == 1:
+        return boxes
     stop = np.maximum((boxes[:, :2] + boxes[:, 2:]) // stride, 1)
     start = np.minimum(-(-boxes[:, :2] // stride), stop - 1)
     return np.hstack([start, stop - start])

@@ -66,7 +66,7 @@ class Matcher(Encoder):
         self, fragments: Sequence[Fragment], images: Sequence[Picture], regions: Ints | None = None
     ) -> Matches:
         """Seek each fragment in its own region, or everywhere."""
-        (templates, boxes), shapes = _unpacked(fragments), [each.shape for each in images]
+        (templates, boxes), shapes = self._unpacked(fragments), [each.shape for each in images]
         regions = checks.checked_regions(regions, boxes, shapes)
         return self.seek(templates, boxes, self._encodings(images), shapes, regions)
 
@@ -77,7 +77,7 @@ class Matcher(Encoder):
         shapes = sorted({image.shape for image in images})
         if len(shapes) != 1:
             raise UsageError(f"Score maps need images of exactly one size, not of the sizes {shapes}.")
-        templates, boxes = _unpacked(fragments)
+        templates, boxes = self._unpacked(fragments)
         regions = checks.checked_regions(regions, boxes, shapes)
         search = geometry.search_in(shapes[0], boxes, regions, self.stride)
         encodings = self._encodings(images)
@@ -128,9 +128,15 @@ class Matcher(Encoder):
                 )
         return [picture.encoding for picture in pictures]
 
-
-def _unpacked(fragments: Sequence[Fragment]) -> tuple[Templates, Ints]:
-    planes = [fragment.template for fragment in fragments]
-    windows = np.array([(k, 0, 0, *plane.shape[:2]) for k, plane in enumerate(planes)], np.int64)
-    boxes = np.array([fragment.box for fragment in fragments], np.int64)
-    return Templates(planes, windows.reshape(-1, 5)), boxes.reshape(-1, 4)
+    def _unpacked(self, fragments: Sequence[Fragment]) -> tuple[Templates, Ints]:
+        planes = [fragment.template for fragment in fragments]
+        rows = [(k, 0, 0, *plane.shape[:2]) for k, plane in enumerate(planes)]
+        windows = np.array(rows, np.int64).reshape(-1, 5)
+        boxes = np.array([fragment.box for fragment in fragments], np.int64).reshape(-1, 4)
+        if (foreign := geometry.cells_of(boxes, self.stride)[:, 2:] != windows[:, 3:]).any():
+            fragment = fragments[int(foreign.any(axis=1).argmax())]
+            raise UsageError(
+                f"A fragment with the box {fragment.box} has a template of shape {fragment.template.shape}, "
+                f"which the {self.choice} did not cut."
+            )
+        return Templates(planes, windows), boxes

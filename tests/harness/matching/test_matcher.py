@@ -135,6 +135,8 @@ def test_a_pickled_matcher_reads_memory_maps(tmp_path):
     assert matcher.find([matcher.cut(mapped, (5, 7, 16, 16))], [mapped]).positions.tolist() == [[[5, 7]]]
     with pytest.raises(UsageError, match="did not make"):
         matcher_of("ncc").find([], [mapped])
+    with pytest.raises(UsageError, match="did not cut"):
+        matcher_of("oriented[stride=1]").find([matcher.cut(mapped, (5, 7, 16, 16))], [])
 
 
 def test_compiled_code_follows_an_edit_to_a_callee_and_needs_no_cache(tmp_path):
@@ -148,7 +150,14 @@ def test_compiled_code_follows_an_edit_to_a_callee_and_needs_no_cache(tmp_path):
         assert (
             int(subprocess.check_output([sys.executable, tmp_path / "caller.py"], env=environment)) == answer
         )
-    assert list((tmp_path / "cache").rglob("caller.f*.nbc"))
+    for stored in (files := list((tmp_path / "cache").rglob("caller.f*.nbc"))):
+        stored.write_bytes(stored.read_bytes()[:100])
+    (tmp_path / "callee.py").write_text(f"{header}@compiled\ndef g(): return 22")
+    environment = os.environ | {"PATCHBENCH_CACHE": str(tmp_path / "cache")}
+    assert (
+        files
+        and int(subprocess.check_output([sys.executable, tmp_path / "caller.py"], env=environment)) == 22
+    )
 
 
 def test_importing_the_api_loads_no_heavy_library():

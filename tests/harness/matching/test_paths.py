@@ -198,3 +198,22 @@ def test_one_fragment_in_cropped_images_is_matched_as_among_others(radius, gain)
         alone, among = (patchbench.best_matches(images, [box] * n, images, radius=radius) for n in (1, 2))
         np.testing.assert_allclose(alone.scores[0], among.scores[0], atol=1e-6)
         assert (alone.positions[0] == among.positions[0]).all()
+
+
+def test_equal_boxes_get_equal_matches(path):
+    image = np.random.default_rng(0).random((48, 48))
+    boxes = np.array([[0, top, left, 16, 16] for top in (0, 8, 32) for left in (0, 16, 24)] * 3)
+    assert (patchbench.best_matches([image], boxes, [image], radius=4).positions[:, 0] == boxes[:, 1:3]).all()
+
+
+def test_large_templates_of_few_values_stay_accurate():
+    source = np.random.default_rng(0).random((400, 400)) < 0.3
+    image = np.vstack([source[-50:], source[50:]])
+    score = patchbench.best_matches([source], [[0, 0, 0, 400, 400]], [image]).scores[0, 0]
+    assert score == pytest.approx(np.corrcoef(source.ravel(), image.ravel())[0, 1], abs=3e-5)
+
+
+def test_boxes_of_thousands_of_tiles_in_a_row(path):
+    image = np.random.default_rng(0).random((12, 2200))
+    boxes = np.array([[0, 0, 8 * k, 8, 2101] for k in range(8)])
+    assert (patchbench.best_matches([image], boxes, [image], radius=2).positions[:, 0] == boxes[:, 1:3]).all()

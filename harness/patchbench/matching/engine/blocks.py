@@ -99,7 +99,7 @@ def interleave(
 
 @subroutine
 def offer(
-    leader: Pointer, factor: float, lanes: Pointer, used: int, width: int, scores: Pointer, cells: Pointer
+    leader: Pointer, factor: float, lanes: Pointer, used: int, width: int, scores: Pointer, positions: Pointer
 ) -> None:
     """Keep each lane's `leader` times `factor` if it beats its image's score, or ties it from an earlier cell.
 
@@ -112,10 +112,9 @@ def offer(
         score = np.float32(min(max(leader[lane] * factor, -1.0), 1.0))
         image, down = lanes[3 * lane], np.intp((place[lane] + 0.5) / width)
         y, x = lanes[3 * lane + 1] + down, lanes[3 * lane + 2] + np.intp(place[lane]) - down * width
-        if score > scores[image] or (
-            score == scores[image] and (y << 32) + x < (cells[2 * image] << 32) + cells[2 * image + 1]
-        ):
-            scores[image], cells[2 * image], cells[2 * image + 1] = score, y, x
+        held_y, held_x = positions[2 * image], positions[2 * image + 1]
+        if score > scores[image] or (score == scores[image] and (y < held_y or (y == held_y and x < held_x))):
+            scores[image], positions[2 * image], positions[2 * image + 1] = score, y, x
 
 
 def blocks_of(lanes: Ints) -> list[Ints]:

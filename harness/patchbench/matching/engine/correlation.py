@@ -24,7 +24,8 @@ _WORTH_A_THREAD = 2e6
 
 @dataclass(frozen=True)
 class Correlation:
-    cells: int | None
+    bins: int | None
+    """The similarity's ``cells``."""
     threads: int
 
     def best(self, templates: Templates, encodings: Sequence[Floats], sizes: list[SameSize]) -> Matches:
@@ -63,28 +64,31 @@ class Correlation:
             first = stop
 
     def _sweep(
-        self, planes: Table, rows: Ints, images: Table, columns: Ints, scores: Floats, cells: Ints
+        self, planes: Table, rows: Ints, images: Table, which: Ints, scores: Floats, positions: Ints
     ) -> None:
-        """`rows` are as in `pieces.Search`, in any order."""
+        """Each of `rows` is a `pieces.Template`."""
         threads = 1
         if len(rows) > 1:
-            rows = rows[np.lexsort(rows[:, 8:2:-1].T)]
-        if self.threads > 1 and len(rows) * len(columns) > 1:
-            cost = _estimates(rows[:, :5], rows[:, 5:9], len(columns), images.channels).sum()
+            rows = rows[np.lexsort(rows[:, 3:9].T[::-1])]  # By shape, and then by bounds.
+        if self.threads > 1 and len(rows) * len(which) > 1:
+            cost = _estimates(rows[:, :5], rows[:, 5:9], len(which), images.channels).sum()
             threads = min(self.threads, int(cost // _WORTH_A_THREAD) + 1)
-        settings = images.channels, self.cells or FAR, costs.PRODUCT, _LARGEST_BLOCK
+        settings = images.channels, self.bins or FAR, costs.PRODUCT, _LARGEST_BLOCK
 
         def work(parts: list[int]) -> None:
-            sweep(planes.entries, rows, images.entries, columns, settings, (parts[0], threads), scores, cells)
+            sweep(
+                planes.entries, rows, images.entries, which, settings, (parts[0], threads), scores, positions
+            )
 
         in_threads(list(range(threads)), threads, work)
 
     def _lattice(
         self, windows: Ints, which: Ints, images: Table, sizes: list[SameSize]
     ) -> lattices.Lattice | None:
-        if self.cells or len(which) < lattices.FEWEST:
+        if self.bins or len(which) < lattices.FEWEST:
             return None
-        windows, bounds = windows[which], [each[which] for _, each in sizes]
+        some = which if len(which) < len(windows) else slice(None)
+        windows, bounds = windows[some], [each[some] for _, each in sizes]
         limits = [images.arrays[members[0]].shape[:2] for members, _ in sizes]
         otherwise = np.zeros(len(which))
         for (members, _), each in zip(sizes, bounds, strict=True):

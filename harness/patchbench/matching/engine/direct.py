@@ -10,7 +10,7 @@ from patchbench.matching.engine.vectors import Pointer, Vector, anywhere, load, 
 from patchbench.matching.jit import subroutine
 
 BATCH = 8
-"""Dot products in flight at once: enough to hide the latency of a multiply-add."""
+"""Dot products in flight at once: enough to hide the latency of a multiply-add. Loops are written out for it."""
 TOLERANCE = 5e-5
 """An estimate that may be further out than this is computed again."""
 _RUN = 1024

@@ -59,15 +59,14 @@ def join(
     down, tall, across, wide = chunk
     slots, offsets, partners, moves, _ = scratch
     bands, rows, columns, together, leaves = plan.tiles.shape
-    nodes, factors, count = plan.nodes, tiles.factors, tall * wide
+    factors, count = tiles.factors, tall * wide
     for k in range(count):
         u, v = down + k // wide, across + k % wide
         offsets[k] = 2 * ((u + MARGIN) * factors.shape[1] + v + MARGIN) * factors.shape[2]
         moves[k] = phase + (u * width + v) * step
+        back = (MARGIN - u) * columns + MARGIN - v
         for source in range(together):
-            partners[0, source * count + k] = (
-                ((MARGIN - u) * columns + MARGIN - v) * together + source
-            ) * leaves
+            partners[0, source * count + k] = (back * together + source) * leaves
             partners[1, source * count + k] = k
         store(slots, k, 0.0)
     rows, columns = rows - 2 * MARGIN, columns - 2 * MARGIN
@@ -82,18 +81,11 @@ def join(
                 continue
             line = (band * rows + row) * columns
             for n in range(plan.starts[line + start], plan.starts[line + stop]):
-                if item(nodes, 7 * n, 1) <= -down - tall or item(nodes, 7 * n, 2) <= -across - wide:
+                node = plan.nodes[np.uintp(n)]
+                if node.top <= -down - tall or node.left <= -across - wide:
                     continue
-                here, leader, contrast = (
-                    item(nodes, 7 * n, 0),
-                    item(nodes, 7 * n, 6),
-                    item(plan.contrasts, 0, n),
-                )
-                a, b, own = (
-                    item(nodes, 7 * n, 3) * count,
-                    item(nodes, 7 * n, 4) * count,
-                    item(nodes, 7 * n, 5) * count,
-                )
+                here, leader, contrast = node.factors, node.leader, node.contrast
+                a, b, own = node.first * count, node.second * count, node.slot * count
                 if leader < 0:
                     for k in range(count):
                         between = contrast * load(factors, here, item(offsets, 0, k))
@@ -131,7 +123,7 @@ def _multiply(
                 item(partners, partners.shape[1], k),
             )
             queued += tile > 0
-        own, count = (row * tiles.units.shape[1] + column) * leaves + shape, (tiles.counts[shape] + 1) // 2
+        own, count = (row * tiles.grains.shape[1] + column) * leaves + shape, (tiles.counts[shape] + 1) // 2
         for k in range(0, queued, BATCH):
             w0, w1, w2, w3 = item(queue, k, 0), item(queue, k, 1), item(queue, k, 2), item(queue, k, 3)
             w4, w5, w6, w7 = item(queue, k, 4), item(queue, k, 5), item(queue, k, 6), item(queue, k, 7)
@@ -150,5 +142,5 @@ def _multiply(
             for j in range(BATCH):
                 if k + j < queued:
                     tile, offset = item(queue, k, j), item(queue, queue.shape[1] + k, j)
-                    unit = load(tiles.units, own) * item(plan.units, 0, tile)
-                    store(slots, item(plan.homes, 0, tile) * offsets + offset, single(sums[j]) * unit)
+                    grain = load(tiles.grains, own) * item(plan.grains, 0, tile)
+                    store(slots, item(plan.homes, 0, tile) * offsets + offset, single(sums[j]) * grain)

@@ -58,9 +58,9 @@ class Sampling(NamedTuple):
 
 
 @subroutine
-def sampling_of(height: int, width: int, cells: int) -> Sampling:
-    """At most `cells` samples along each side."""
-    rows, columns = min(cells, height), min(cells, width)
+def sampling_of(height: int, width: int, bins: int) -> Sampling:
+    """At most `bins` samples along each side."""
+    rows, columns = min(bins, height), min(bins, width)
     down, across = height // rows, width // columns
     return Sampling(rows, columns, down, across, height - (rows - 1) * down, width - (columns - 1) * across)
 

@@ -1,22 +1,36 @@
 """The sources' side of `tiled`: their tiles, and the order in which these join into fragments.
 
 A **node** is one shape at one corner of one source. Its products with a block wait in a **slot** until the last node
-that it is a half of has been joined.
+that it is a half of has been joined. A node that is a fragment has a **leader**: its best score so far in each lane,
+and where that was. Equal fragments are one node, and share it.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from patchbench.arrays import Bools, Floats, Ints
 from patchbench.matching.engine.blocks import Block, Table, blocks_of
-from patchbench.matching.engine.shapes import Shapes
+from patchbench.matching.engine.shapes import Shapes, part_of
 from patchbench.matching.engine.tiles import MARGIN, Tiles
 from patchbench.matching.engine.vectors import LANES
 from patchbench.matching.jit import kernel
 
 _CACHE = 300
 """The slots that stay in the processor's second-level cache."""
+_NODE = np.dtype(
+    [
+        ("factors", np.int32),  # Where the image's are, at no offset.
+        ("top", np.int32),  # With "left", its first corner.
+        ("left", np.int32),
+        ("first", np.int32),  # With "second", the slots of its halves.
+        ("second", np.int32),
+        ("slot", np.int32),  # Or -1, if it is a half of nothing.
+        ("leader", np.int32),  # Or -1.
+        ("contrast", np.float32),  # The source's part of the last term of its product.
+    ]
+)
 
 
 class Plan(NamedTuple):
@@ -25,15 +39,12 @@ class Plan(NamedTuple):
     tiles: Ints
     """``(band, row, column, source, shape)``, with a `MARGIN`: the number of each tile, or 0 if it is not needed."""
     pairs: Ints
-    units: Floats
+    grains: Floats
     homes: Ints
     """The slot of each tile."""
     starts: Ints
     """The first node to end at each ``(band * rows + row) * columns + column``."""
-    nodes: Ints
-    """``(its factors, first row, first column, the slots of its halves, its own slot or -1, its leader or -1)``."""
-    contrasts: Floats
-    """The source's part of each node's last term."""
+    nodes: NDArray[np.void]
     slots: int
 
 
@@ -67,16 +78,14 @@ def plan(planes: Table, windows: Ints, origin: Ints, shapes: Shapes, pitch: int)
     homes = np.concatenate([[0], slot[leaves]])
 
     lanes = np.column_stack([np.resize(sources, bands * together), np.tile(origin, (bands * together, 1))])
-    pairs, units, factors = _measured(block, lanes, shapes, band * together + source, (row, column, shape))
+    pairs, grains, factors = _measured(block, lanes, shapes, band * together + source, (row, column, shape))
     differences, scales = np.moveaxis(factors.reshape(2, bands, together, rows, columns, -1), 2, 4)
     counts = shapes.areas * planes.channels
     weights = counts[shapes.table[:, 2]] * counts[shapes.table[:, 3]] / counts
     weighted = np.multiply(differences, weights, dtype=np.float32, order="C")
 
-    starts, nodes = np.empty(bands * rows * columns + 1, np.int64), np.empty((needed.sum(), 7), np.int32)
-    result = Plan(
-        tiles, pairs, units, homes, starts, nodes, np.empty(len(nodes), np.float32), int(homes.max()) + 1
-    )
+    starts, nodes = np.empty(bands * rows * columns + 1, np.int64), np.empty(needed.sum(), _NODE)
+    result = Plan(tiles, pairs, grains, homes, starts, nodes, int(homes.max()) + 1)
     leader, free = np.empty(wanted.shape, np.int32), np.empty(len(nodes), np.int32)
     slots = _schedule(result, shapes.table, shapes.step, pitch, wanted, uses, weighted, slot, free, leader)
     return result._replace(slots=slots), leader[asked], scales[asked]
@@ -96,10 +105,10 @@ def _uses(wanted: Bools, shapes: Shapes) -> Ints:
 def _measured(
     block: Block, lanes: Ints, shapes: Shapes, owners: Ints, leaves: tuple[Ints, Ints, Ints]
 ) -> tuple[Ints, Floats, Floats]:
-    """The pairs and units of the tiles `leaves` of the lanes `owners`, after a row of zeros; and all factors."""
+    """The pairs and grains of the tiles `leaves` of the lanes `owners`, after a row of zeros; and all factors."""
     tiles = Tiles.of(shapes, block)
     pairs = np.zeros((len(owners) + 1, tiles.pairs.shape[3]), np.int32)
-    units = np.zeros(len(pairs), np.float32)
+    grains = np.zeros(len(pairs), np.float32)
     inner = tiles.factors[MARGIN:-MARGIN, MARGIN:-MARGIN]
     factors = np.empty((2, len(lanes), *inner.shape[:3]), np.float32)
     for k, some in enumerate(blocks_of(lanes)):
@@ -108,9 +117,9 @@ def _measured(
         these = np.flatnonzero(owners // LANES == k)
         (row, column, shape), lane = (each[these] for each in leaves), owners[these] % LANES
         pairs[these + 1] = tiles.pairs[row, column, shape, :, lane]
-        units[these + 1] = tiles.units[row, column, shape, lane]
+        grains[these + 1] = tiles.grains[row, column, shape, lane]
         factors[:, k * LANES : (k + 1) * LANES] = inner[..., : len(some)].transpose(3, 4, 0, 1, 2)
-    return pairs, units, factors
+    return pairs, grains, factors
 
 
 @kernel
@@ -132,39 +141,34 @@ def _schedule(
     is a fragment itself.
     """
     bands, rows, columns, together, _ = wanted.shape
-    tiles, starts, nodes, contrasts, slots = (
-        plan.tiles.shape[4],
-        plan.starts,
-        plan.nodes,
-        plan.contrasts,
-        plan.slots,
-    )
+    tiles, slots = plan.tiles.shape[4], plan.slots
     spare = n = leaders = 0
     for end in range(bands * rows * columns):
-        band, i, j, starts[end] = end // columns // rows, end // columns % rows, end % columns, n
+        band, i, j = end // columns // rows, end // columns % rows, end % columns
+        plan.starts[end] = n
         for source in range(together):
             for shape in range(len(shapes)):
-                node = band, i, j, source, shape
-                if not (wanted[node] or (shape >= tiles and uses[node])):
+                here, joined = (band, i, j, source, shape), shape >= tiles
+                if not (wanted[here] or (joined and uses[here])):
                     continue
-                nodes[n, 0] = 2 * ((i * pitch + j) * len(shapes) + shape)
-                nodes[n, 1], nodes[n, 2] = (
-                    i - (shapes[shape, 0] - 1) // step,
-                    j - (shapes[shape, 1] - 1) // step,
-                )
-                nodes[n, 3], nodes[n, 4], nodes[n, 5] = slot[node], 0, -1
-                nodes[n, 6] = leader[node] = leaders if wanted[node] else -1
-                leaders += wanted[node]
-                contrasts[n] = weighted[node]
-                for side in range(2 * (shape >= tiles)):
-                    part, first = shapes[shape, 2 + side], 1 - side
-                    half = band, i - first * shapes[shape, 4], j - first * shapes[shape, 5], source, part
-                    nodes[n, 3 + side] = free[spare] = slot[half]
-                    uses[half] -= 1
-                    spare += uses[half] == 0 and part >= tiles
-                if shape >= tiles and uses[node]:
-                    nodes[n, 5] = slot[node] = free[spare - 1] if spare else slots
+                node, part = plan.nodes[n], part_of(shapes, shape)
+                node.factors, node.contrast = 2 * ((i * pitch + j) * len(shapes) + shape), weighted[here]
+                node.top, node.left = i - (part.height - 1) // step, j - (part.width - 1) // step
+                node.first, node.second, node.slot = slot[here], 0, -1
+                node.leader = leader[here] = leaders if wanted[here] else -1
+                if joined:
+                    halves = (
+                        (band, i - part.up, j - part.left, source, part.first),
+                        (band, i, j, source, part.second),
+                    )
+                    node.first, node.second = slot[halves[0]], slot[halves[1]]
+                    for half in halves:
+                        uses[half] -= 1
+                        free[spare] = slot[half]
+                        spare += uses[half] == 0 and half[4] >= tiles
+                if joined and uses[here]:
+                    node.slot = slot[here] = free[spare - 1] if spare else slots
                     slots, spare = slots + (spare == 0), max(spare - 1, 0)
-                n += 1
-    starts[bands * rows * columns] = n
+                n, leaders = n + 1, leaders + wanted[here]
+    plan.starts[bands * rows * columns] = n
     return slots

@@ -11,21 +11,29 @@ import numpy as np
 from patchbench.matching.engine import costs
 from patchbench.matching.engine.fourier import fast_length
 from patchbench.matching.engine.moments import Area
-from patchbench.matching.engine.vectors import LANES, Pointer
+from patchbench.matching.engine.vectors import LANES, Pointer, skip
 from patchbench.matching.jit import subroutine
 
-FIELDS = 10
+
+class Template(NamedTuple):
+    plane: int
+    corner: tuple[int, int]
+    shape: tuple[int, int]
+    bounds: Area
+    result: int
+    """Where its results start."""
 
 
-class Search(NamedTuple):
+class Sought(NamedTuple):
     """What is sought. Templates of one shape follow each other, and among them those of the same bounds."""
 
     templates: Pointer
-    """Rows of `FIELDS`: the window, the bounds, and where the result goes."""
+    """The ten numbers of each `Template`."""
     total: int
     images: int
     channels: int
-    cells: int
+    bins: int
+    """The most samples along a side of a window."""
     product: float
     """`costs.PRODUCT`."""
     largest: int
@@ -50,55 +58,48 @@ class Pieces(NamedTuple):
 
 
 @subroutine
-def shape_of(search: Search, k: int) -> tuple[int, int]:
-    return search.templates[FIELDS * k + 3], search.templates[FIELDS * k + 4]
+def template_of(sought: Sought, k: int) -> Template:
+    row = skip(sought.templates, 10 * k)
+    return Template(row[0], (row[1], row[2]), (row[3], row[4]), (row[5], row[6], row[7], row[8]), row[9])
 
 
 @subroutine
-def bounds_of(search: Search, k: int) -> Area:
-    row = search.templates
-    return row[FIELDS * k + 5], row[FIELDS * k + 6], row[FIELDS * k + 7], row[FIELDS * k + 8]
+def repeats(sought: Sought, k: int) -> tuple[bool, bool]:
+    """Whether template k has the shape of the one before, and whether it has its bounds too."""
+    this, last = template_of(sought, k), template_of(sought, max(k - 1, 0))
+    return this.shape == last.shape, this.shape == last.shape and this.bounds == last.bounds
 
 
 @subroutine
-def alike(search: Search, k: int, fields: int) -> bool:
-    """Whether template k repeats the one before: in its shape (2 `fields`), or in its bounds too (6)."""
-    different = 0
-    for field in range(FIELDS * k + 3, FIELDS * k + 3 + fields):
-        different |= search.templates[field] ^ search.templates[field - FIELDS]
-    return different == 0
-
-
-@subroutine
-def price(search: Search, pieces: Pieces, k: int) -> tuple[float, float, int, int]:
+def price(sought: Sought, pieces: Pieces, k: int) -> tuple[float, float, int, int]:
     """Template k's cost in one block, directly and by transform; its values; and the cells that its windows cover."""
-    (height, width), (top, left, bottom, right) = shape_of(search, k), bounds_of(search, k)
+    _, _, (height, width), (top, left, bottom, right), _ = template_of(sought, k)
     rows, columns = min(bottom - top + 1, pieces.rows), min(right - left + 1, pieces.columns)
-    values = min(height, search.cells) * min(width, search.cells) * search.channels
-    directly = transformed = costs.direct(rows * columns, values, search.product)
-    if pieces.grid_height and max(height, width) <= search.cells:
+    values = min(height, sought.bins) * min(width, sought.bins) * sought.channels
+    directly = transformed = costs.direct(rows * columns, values, sought.product)
+    if pieces.grid_height and max(height, width) <= sought.bins:
         transformed = costs.inverse(
-            pieces.grid_height * pieces.grid_width, search.channels, rows * columns, values
+            pieces.grid_height * pieces.grid_width, sought.channels, rows * columns, values
         )
     return directly, transformed, values, (rows + height - 1) * (columns + width - 1)
 
 
 @subroutine
-def better_together(search: Search) -> bool:
+def better_together(sought: Sought) -> bool:
     start, apart = 0, 0.0
-    while start < search.total:
-        _, start, cost = cheapest(search, start, False)
+    while start < sought.total:
+        _, start, cost = cheapest(sought, start, False)
         apart += cost
-    return cheapest(search, 0, True)[2] < apart
+    return cheapest(sought, 0, True)[2] < apart
 
 
 @subroutine
-def cheapest(search: Search, start: int, together: bool) -> tuple[Pieces, int, float]:
+def cheapest(sought: Sought, start: int, together: bool) -> tuple[Pieces, int, float]:
     """The pieces for the templates that go with `start`, where these stop, and their cost in all the images."""
-    top, left, bottom, right = bounds_of(search, start)
+    top, left, bottom, right = template_of(sought, start).bounds
     stop, tall, wide, far_y, far_x = start, 0, 0, 0, 0
-    while stop < search.total and (together or stop == start or alike(search, stop, 6)):
-        (height, width), (y0, x0, y1, x1) = shape_of(search, stop), bounds_of(search, stop)
+    while stop < sought.total and (together or stop == start or repeats(sought, stop)[1]):
+        _, _, (height, width), (y0, x0, y1, x1), _ = template_of(sought, stop)
         top, left, bottom, right = min(top, y0), min(left, x0), max(bottom, y1), max(right, x1)
         tall, wide, far_y, far_x = (
             max(tall, height),
@@ -111,13 +112,13 @@ def cheapest(search: Search, start: int, together: bool) -> tuple[Pieces, int, f
     while 1 << tries <= LANES:
         rows, columns = (bottom - top) // down + 1, (right - left) // across + 1
         height, width = min(rows + tall - 1, far_y - top), min(columns + wide - 1, far_x - left)
-        if height * width * search.channels <= search.largest or (rows <= 4 * tall and columns <= 4 * wide):
+        if height * width * sought.channels <= sought.largest or (rows <= 4 * tall and columns <= 4 * wide):
             tries += 1
             pieces = Pieces(
                 top, left, down, across, rows, columns, height, width, fast_length(height), fast_length(width)
             )
-            blocks = (search.images * down * across + LANES - 1) // LANES
-            cost, transforms = _cost(search, pieces, start, stop, blocks)
+            blocks = (sought.images * down * across + LANES - 1) // LANES
+            cost, transforms = _cost(sought, pieces, start, stop, blocks)
             if cost < least:
                 grid = pieces.grid_height * transforms, pieces.grid_width * transforms
                 best, least = (
@@ -132,21 +133,22 @@ def cheapest(search: Search, start: int, together: bool) -> tuple[Pieces, int, f
 
 
 @subroutine
-def _cost(search: Search, pieces: Pieces, start: int, stop: int, blocks: int) -> tuple[float, bool]:
+def _cost(sought: Sought, pieces: Pieces, start: int, stop: int, blocks: int) -> tuple[float, bool]:
     """The cost in all the `blocks`, and whether that is with transforms."""
     cells, measured, covered, transformed = pieces.height * pieces.width, 0, 0, 0
     without = saved = 0.0
     for k in range(start, stop):
-        directly, otherwise, _, own = price(search, pieces, k)
+        directly, otherwise, _, own = price(sought, pieces, k)
         without, saved = without + directly, saved + max(directly - otherwise, 0.0)
         transformed += otherwise < directly
-        if k == start or not alike(search, k, 2):
+        same_shape, same_windows = repeats(sought, k)
+        if k == start or not same_shape:
             measured, covered = measured + covered, own
-        elif not alike(search, k, 6):
+        elif not same_windows:
             covered = min(covered + own, cells)
-    shared = costs.windows(cells + measured + covered, search.channels)
+    shared = costs.windows(cells + measured + covered, sought.channels)
     transforms = blocks + (transformed + LANES - 1) // LANES
     saved = saved * blocks - transforms * costs.transform(
-        pieces.grid_height * pieces.grid_width, search.channels
+        pieces.grid_height * pieces.grid_width, sought.channels
     )
     return (shared + without) * blocks - max(saved, 0.0), saved > 0

@@ -7,11 +7,29 @@ side is no multiple of the step ends in narrower tiles.
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from patchbench.arrays import Ints
 from patchbench.matching.geometry import Shape
+from patchbench.matching.jit import subroutine
+
+
+class Part(NamedTuple):
+    height: int
+    width: int
+    first: int
+    second: int
+    """With `first`, its halves."""
+    up: int
+    left: int
+    """With `up`, how many steps before it its first half ends."""
+
+
+@subroutine
+def part_of(table: Ints, k: int) -> Part:
+    return Part(table[k, 0], table[k, 1], table[k, 2], table[k, 3], table[k, 4], table[k, 5])
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +44,7 @@ class Shapes:
     listed: list[Shape]
     tiles: int
     table: Ints
-    """``(height, width, first half, second half, how far up the first ends, and how far left)``."""
+    """A `Part` in each row."""
 
     @cached_property
     def areas(self) -> Ints:

@@ -12,15 +12,13 @@ from patchbench.matching.engine.blocks import NO_MATCH, interleave, offer
 from patchbench.matching.engine.direct import TOLERANCE
 from patchbench.matching.engine.moments import Area
 from patchbench.matching.engine.pieces import (
-    FIELDS,
     Pieces,
-    Search,
-    alike,
+    Sought,
     better_together,
-    bounds_of,
     cheapest,
     price,
-    shape_of,
+    repeats,
+    template_of,
 )
 from patchbench.matching.engine.room import Batch, Room, lay_out
 from patchbench.matching.engine.vectors import (
@@ -42,7 +40,7 @@ _SHARING = 64
 """A batch of templates ends when they cost this many times what they share. That bounds its memory."""
 
 Results = tuple[Pointer, Pointer, bool]
-"""The scores, the cells, and whether the scores are whole maps."""
+"""The scores, the positions, and whether the scores are whole maps."""
 
 
 @compiled(no_cfunc_wrapper=True)
@@ -50,87 +48,87 @@ def sweep(
     planes: Ints,
     templates: Ints,
     images: Ints,
-    columns: Ints,
+    which: Ints,
     settings: tuple[int, int, float, int],
     share: tuple[int, int],
     scores: Floats,
-    cells: Ints,
+    positions: Ints,
 ) -> None:
-    """Seek `templates` in the images `columns`, which are of one size. `settings` are the last fields of `Search`.
+    """Seek `templates` in the images `which`, which are of one size. `settings` are the last fields of `Sought`.
 
-    The best matches are offered to `scores` and `cells`. Where `cells` is empty, whole maps go to `scores`. Both are
-    flat. The `share` ``(k, n)`` is the k-th of n parts of the work.
+    The best matches are offered to `scores` and `positions`, both flat. With no `positions`, whole maps go to
+    `scores`. The `share` ``(k, n)`` is the k-th of n parts of the work.
     """
     rows = at(templates.ctypes.data, np.int64)
-    search = Search(rows, len(templates), len(columns), settings[0], settings[1], settings[2], settings[3])
-    out = at(scores.ctypes.data, np.float32), at(cells.ctypes.data, np.int32), len(cells) == 0
-    together = search.total > 1 and better_together(search)
+    sought = Sought(rows, len(templates), len(which), settings[0], settings[1], settings[2], settings[3])
+    out = at(scores.ctypes.data, np.float32), at(positions.ctypes.data, np.int32), len(positions) == 0
+    together = sought.total > 1 and better_together(sought)
     start = stop = job = 0
-    while start < search.total:
+    while start < sought.total:
         if start == stop:
-            pieces, stop, _ = cheapest(search, start, together)
-        batch = _batch(search, pieces, start, stop)
-        memory = np.empty(lay_out(0, pieces, batch, search.channels)[1] + 64, np.uint8)
-        room = lay_out(aligned(memory), pieces, batch, search.channels)[0]
+            pieces, stop, _ = cheapest(sought, start, together)
+        batch = _batch(sought, pieces, start, stop)
+        memory = np.empty(lay_out(0, pieces, batch, sought.channels)[1] + 64, np.uint8)
+        room = lay_out(aligned(memory), pieces, batch, sought.channels)[0]
         parts, ready = pieces.down * pieces.across, False
-        for first in range(0, search.images * parts, LANES):
+        for first in range(0, sought.images * parts, LANES):
             # The pieces of an image go together, so no two threads write one result.
             job += first % parts == 0
             if job % share[1] != share[0]:
                 continue
             if not ready:
-                _prepare(search, pieces, batch, planes, room)
+                _prepare(sought, pieces, batch, planes, room)
                 ready = True
-            _match(search, pieces, batch, _fill(search, pieces, first, images, columns, room), room, out)
+            _match(sought, pieces, batch, _fill(sought, pieces, first, images, which, room), room, out)
         memory[0] = 0  # Numba frees an array after its last use, and knows nothing of the pointers into it.
         start = batch.stop
 
 
 @subroutine
-def _fill(search: Search, pieces: Pieces, first: int, images: Ints, columns: Ints, room: Room) -> int:
+def _fill(sought: Sought, pieces: Pieces, first: int, images: Ints, which: Ints, room: Room) -> int:
     """Fill the block with the pieces from `first` on, and return how many lanes they use."""
     parts, lanes = pieces.down * pieces.across, room.lanes
-    used = min(LANES, search.images * parts - first)
+    used = min(LANES, sought.images * parts - first)
     store(room.origins, 0, np.inf)
     for lane in range(used):
         image, part = (first + lane) // parts, (first + lane) % parts
-        lanes[3 * lane] = item(columns, 0, image)
+        lanes[3 * lane] = item(which, 0, image)
         lanes[3 * lane + 1] = room.origins[lane] = pieces.top + part // pieces.across * pieces.rows
         lanes[3 * lane + 2] = room.origins[LANES + lane] = pieces.left + part % pieces.across * pieces.columns
-    interleave(images, lanes, used, pieces.height, pieces.width, search.channels, 0.0, room.stage, room.block)
+    interleave(images, lanes, used, pieces.height, pieces.width, sought.channels, 0.0, room.stage, room.block)
     return used
 
 
 @subroutine
-def _batch(search: Search, pieces: Pieces, start: int, stop: int) -> Batch:
-    shared = costs.windows(pieces.height * pieces.width, search.channels)
-    shared += costs.transform(pieces.grid_height * pieces.grid_width, search.channels)
+def _batch(sought: Sought, pieces: Pieces, start: int, stop: int) -> Batch:
+    shared = costs.windows(pieces.height * pieces.width, sought.channels)
+    shared += costs.transform(pieces.grid_height * pieces.grid_width, sought.channels)
     budget = float(_SHARING * shared)
     k, values, most, transformed, pools = start, 0, 0, 0, False
     while k < stop and budget > 0:
-        directly, otherwise, size, _ = price(search, pieces, k)
+        directly, otherwise, size, _ = price(sought, pieces, k)
         budget -= min(directly, otherwise) + LANES * size
-        height, width = shape_of(search, k)
-        pools |= max(height, width) > search.cells
+        height, width = template_of(sought, k).shape
+        pools |= max(height, width) > sought.bins
         transformed += otherwise < directly
         k, values, most = k + 1, values + size, max(most, size)
     return Batch(start, k, values, most, transformed, pools)
 
 
 @subroutine
-def _prepare(search: Search, pieces: Pieces, batch: Batch, planes: Ints, room: Room) -> None:
+def _prepare(sought: Sought, pieces: Pieces, batch: Batch, planes: Ints, room: Room) -> None:
     """Write the templates' units, and the spectra of those to be transformed, `LANES` at a time."""
-    channels, unit, done, tallest = search.channels, room.units, 0, 0
+    channels, unit, done, tallest = sought.channels, room.units, 0, 0
     pitch = pieces.width * channels
     fourier.write_roots(room.grid.height, room.grid.down)
     fourier.write_roots(room.grid.width, room.grid.across)
     for k in range(batch.start, batch.stop):
-        row, (height, width) = skip(search.templates, FIELDS * k), shape_of(search, k)
-        plane, columns = at(item(planes, 3 * row[0], 0), np.float32), item(planes, 3 * row[0], 2)
-        template = skip(plane, (row[1] * columns + row[2]) * channels)
-        sampling = moments.sampling_of(height, width, search.cells)
+        plane, (top, left), (height, width), _, _ = template_of(sought, k)
+        values, columns = at(item(planes, 3 * plane, 0), np.float32), item(planes, 3 * plane, 2)
+        template = skip(values, (top * columns + left) * channels)
+        sampling = moments.sampling_of(height, width, sought.bins)
         moments.write_unit(template, columns, channels, sampling, unit)
-        directly, otherwise, size, _ = price(search, pieces, k)
+        directly, otherwise, size, _ = price(sought, pieces, k)
         if otherwise < directly:
             for v in range(tallest * pitch, height * pitch):
                 store(room.block, v, 0.0)
@@ -148,23 +146,24 @@ def _prepare(search: Search, pieces: Pieces, batch: Batch, planes: Ints, room: R
 
 
 @subroutine
-def _match(search: Search, pieces: Pieces, batch: Batch, used: int, room: Room, out: Results) -> None:
+def _match(sought: Sought, pieces: Pieces, batch: Batch, used: int, room: Room, out: Results) -> None:
     """Score a batch of templates in the block."""
-    (scores, cells, maps), windows, width, channels = out, room.windows, pieces.width, search.channels
+    (scores, positions, maps), windows, width, channels = out, room.windows, pieces.width, sought.channels
+    tolerance = TOLERANCE if maps else 0.0
     variance = noise = single(0.0)
     if batch.transformed:
         variance = fourier.forward(room.grid, room.block, pieces.height, width, room.spectra)
     unit, transform, stop, measured = room.units, room.transforms, batch.start, (0, 0, -1, -1)
     for k in range(batch.start, batch.stop):
-        (tall, wide), bounds = shape_of(search, k), bounds_of(search, k)
+        _, _, (tall, wide), bounds, result = template_of(sought, k)
         if k == stop:
-            stop, everywhere = _same_shape(search, pieces, k, batch.stop)
-            sampling, measured = moments.sampling_of(tall, wide, search.cells), (0, 0, -1, -1)
+            stop, everywhere = _same_shape(sought, pieces, k, batch.stop)
+            sampling, measured = moments.sampling_of(tall, wide, sought.bins), (0, 0, -1, -1)
             moments.write_taps(sampling, width, channels, windows.taps)
-        directly, otherwise, size, _ = price(search, pieces, k)
+        directly, otherwise, size, _ = price(sought, pieces, k)
         estimated, area = otherwise < directly, _area(pieces, bounds, room.lanes, used)
         if area[2] >= 0:
-            if measured[2] < 0 or not (everywhere or alike(search, k, 6)):
+            if measured[2] < 0 or not (everywhere or repeats(sought, k)[1]):
                 measured = (0, 0, pieces.height - tall, width - wide) if everywhere else area
                 if batch.pools:
                     moments.pool(room.block, width, channels, sampling, measured, windows.values)
@@ -178,8 +177,7 @@ def _match(search: Search, pieces: Pieces, batch: Batch, used: int, room: Room, 
                 )
                 if not maps:
                     least = direct.greatest(windows, area, limits, noise, True)[0]
-            direct.score(windows, unit, size, area, limits, estimated, noise, TOLERANCE * maps, least)
-            result = search.templates[FIELDS * k + 9]
+            direct.score(windows, unit, size, area, limits, estimated, noise, tolerance, least)
             if maps:
                 _write_maps(room, area, bounds, used, skip(scores, result))
             else:
@@ -187,18 +185,24 @@ def _match(search: Search, pieces: Pieces, batch: Batch, used: int, room: Room, 
                 store(room.leader, 0, best)
                 store(room.leader, 1, place)
                 offer(
-                    room.leader, 1.0, room.lanes, used, width, skip(scores, result), skip(cells, 2 * result)
+                    room.leader,
+                    1.0,
+                    room.lanes,
+                    used,
+                    width,
+                    skip(scores, result),
+                    skip(positions, 2 * result),
                 )
         unit, transform = skip(unit, size), skip(transform, room.spectrum_size * estimated)
 
 
 @subroutine
-def _same_shape(search: Search, pieces: Pieces, start: int, stop: int) -> tuple[int, bool]:
+def _same_shape(sought: Sought, pieces: Pieces, start: int, stop: int) -> tuple[int, bool]:
     """Where the templates of one shape stop, and whether it is less work to measure all windows than each one's."""
     k, covered = start, 0
-    while k < stop and (k == start or alike(search, k, 2)):
-        if k == start or not alike(search, k, 6):
-            covered += price(search, pieces, k)[3]
+    while k < stop and (k == start or repeats(sought, k)[0]):
+        if k == start or not repeats(sought, k)[1]:
+            covered += price(sought, pieces, k)[3]
         k += 1
     return k, covered > pieces.height * pieces.width
 

@@ -142,7 +142,7 @@ def _merge(
     lanes: Ints,
     width: int,
     scores: Floats,
-    cells: Ints,
+    positions: Ints,
 ) -> None:
     """Template ``templates[k]`` has the leader ``rows[k]``, whose place is counted from ``starts[k]``."""
     for k in range(len(templates)):
@@ -150,6 +150,6 @@ def _merge(
         moves = load(leader, 1)
         store(leader, 1, moves + starts[k])
         own_scores = at(scores.ctypes.data + templates[k] * scores.strides[0], np.float32)
-        own_cells = at(cells.ctypes.data + templates[k] * cells.strides[0], np.int32)
-        offer(leader, scales[k], at(lanes.ctypes.data, np.int64), len(lanes), width, own_scores, own_cells)
+        own_places = at(positions.ctypes.data + templates[k] * positions.strides[0], np.int32)
+        offer(leader, scales[k], at(lanes.ctypes.data, np.int64), len(lanes), width, own_scores, own_places)
         store(leader, 1, moves)  # Equal templates share a leader.

@@ -21,7 +21,7 @@ import numpy as np
 from patchbench.arrays import Floats, Ints
 from patchbench.matching.engine.blocks import Block
 from patchbench.matching.engine.moments import scale_of
-from patchbench.matching.engine.shapes import Shapes
+from patchbench.matching.engine.shapes import Shapes, part_of
 from patchbench.matching.engine.vectors import (
     Vector,
     add_products,
@@ -48,7 +48,7 @@ class Tiles(NamedTuple):
 
     pairs: Ints
     """The rounded values of the tiles, two to an element."""
-    units: Floats
+    grains: Floats
     """What a rounded 1 is worth."""
     means: Floats
     spreads: Floats
@@ -73,7 +73,7 @@ class Tiles(NamedTuple):
         rows, columns = -(-block.height // shapes.step), -(-block.width // shapes.step)
         tiles = cls(
             pairs=allocate(rows, columns, shapes.tiles, most, dtype=np.int32),
-            units=allocate(rows, columns, shapes.tiles),
+            grains=allocate(rows, columns, shapes.tiles),
             means=allocate(rows, columns, len(counts), dtype=np.float64),
             spreads=allocate(rows, columns, len(counts)),
             factors=allocate(rows + 2 * MARGIN, columns + 2 * MARGIN, len(counts), 2),
@@ -103,17 +103,15 @@ def _cut(
     shapes: Ints,
 ) -> None:
     means, spreads, factors = tiles.means, tiles.spreads, tiles.factors
-    rows, columns, leaves = tiles.units.shape[:3]
+    rows, columns, leaves = tiles.grains.shape[:3]
     for i in range(rows):
         for j in range(columns):
             for shape in range(len(shapes)):
                 count, here = tiles.counts[shape], (i * columns + j) * len(shapes)
                 factor = 2 * (((i + MARGIN) * factors.shape[1] + j + MARGIN) * len(shapes) + shape)
-                top, left = (
-                    (i - (shapes[shape, 0] - 1) // step) * step,
-                    (j - (shapes[shape, 1] - 1) // step) * step,
-                )
-                if not (0 <= top <= room[0] - shapes[shape, 0] and 0 <= left <= room[1] - shapes[shape, 1]):
+                part = part_of(shapes, shape)
+                top, left = (i - (part.height - 1) // step) * step, (j - (part.width - 1) // step) * step
+                if not (0 <= top <= room[0] - part.height and 0 <= left <= room[1] - part.width):
                     store(factors, factor + 1, np.nan)
                     continue
                 if shape < leaves:
@@ -121,15 +119,12 @@ def _cut(
                     mean, spread = _round(tiles, block, first, shape, (i * columns + j) * leaves + shape)
                     difference = single(0.0)
                 else:
-                    a, b = shapes[shape, 2], shapes[shape, 3]
-                    share = tiles.counts[b] / count
-                    weight = share * tiles.counts[a]
-                    a -= (shapes[shape, 4] * columns + shapes[shape, 5]) * len(shapes)
+                    a, b = part.first - (part.up * columns + part.left) * len(shapes), part.second
+                    share = tiles.counts[part.second] / count
                     precise = load(means, here, b) - load(means, here, a)
                     mean, difference = load(means, here, a) + precise * share, single(precise)
-                    spread = (
-                        load(spreads, here, a) + load(spreads, here, b) + difference * difference * weight
-                    )
+                    between = difference * difference * (share * tiles.counts[part.first])
+                    spread = load(spreads, here, a) + load(spreads, here, b) + between
                 store(means, here + shape, mean)
                 store(spreads, here + shape, spread)
                 store(factors, factor, difference)
@@ -138,7 +133,7 @@ def _cut(
 
 @subroutine
 def _round(tiles: Tiles, block: Floats, first: int, shape: int, tile: int) -> tuple[Vector, Vector]:
-    """Write the pairs and the unit of the tile at `first`, and return its mean and spread."""
+    """Write the pairs and the grain of the tile at `first`, and return its mean and spread."""
     count, taps, centred = tiles.counts[shape], shape * tiles.taps.shape[1], tiles.centred
     anchor = load(block, first)
     shift = spread = peak = single(0.0)
@@ -162,5 +157,5 @@ def _round(tiles: Tiles, block: Floats, first: int, shape: int, tile: int) -> tu
         pair = paired(low, high)
         squares = add_products(squares, pair, pair)
         store(tiles.pairs, tile * tiles.pairs.shape[3] + t, pair)
-    store(tiles.units, tile, sqrt(spread / (single(squares) + 1e-9)))
+    store(tiles.grains, tile, sqrt(spread / (single(squares) + 1e-9)))
     return double(anchor) + shift, spread

@@ -16,6 +16,10 @@ from numba.core import cgutils, codegen, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from patchbench.arrays import Floats
+from patchbench.errors import UsageError
+
+if numba.config.DISABLE_JIT:
+    raise UsageError("The matching engine cannot run uncompiled. Unset NUMBA_DISABLE_JIT.")
 
 _FEATURES = numba.config.CPU_FEATURES
 LANES = 16 if "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES) else 8
@@ -252,13 +256,24 @@ def add_products(_: Any, total: Any, first: Any, second: Any) -> Any:
     """`total` plus the products of the low halves and of the high halves: on x86, one instruction."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        halves, widened = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(_INDEX, 2 * LANES)
+        def half(vector: Any, start: int) -> Any:
+            return _shuffle(builder, vector, vector, list(range(start, 2 * LANES, 2)))
+
+        def product(a: Any, b: Any) -> Any:
+            wide = ir.VectorType(_INDEX, a.type.count)
+            return builder.mul(builder.sext(a, wide), builder.sext(b, wide))
+
+        halves = ir.VectorType(ir.IntType(16), 2 * LANES)
         a, b = (
-            builder.sext(builder.bitcast(_as_vector(context, builder, *pair, _WHOLE), halves), widened)
+            builder.bitcast(_as_vector(context, builder, *pair, _WHOLE), halves)
             for pair in zip(values[1:], (first, second), strict=True)
         )
-        both = builder.mul(a, b)
-        low, high = (_shuffle(builder, both, both, list(range(half, 2 * LANES, 2))) for half in range(2))
+        # The two forms are equal, but LLVM finds the best instructions for x86 in one, and for ARM in the other.
+        if builder.module.triple.startswith("x86"):
+            both = product(a, b)
+            low, high = half(both, 0), half(both, 1)
+        else:
+            low, high = product(half(a, 0), half(b, 0)), product(half(a, 1), half(b, 1))
         return builder.add(values[0], builder.add(low, high))
 
     return _WHOLE(_WHOLE, first, second), emit
