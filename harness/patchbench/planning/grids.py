@@ -104,7 +104,7 @@ class Resolver:
     def choices(self, kind: str, items: Sequence[Any], task: Choice | None = None) -> list[Choice]:
         found: dict[str, Choice] = {}
         for name, parameters in map(name_and_parameters, items):
-            base = self._catalogue.choose(kind, name, task.plugin.name if task else None)
+            base = self._catalogue.choose(kind, name, task.plugin.family if task else None)
             sweeps = {key: _sweep(base.plugin, key, value) for key, value in parameters.items()}
             check_size(math.prod(map(len, sweeps.values())))
             for values in product(*sweeps.values()):
@@ -120,11 +120,11 @@ class Resolver:
             return list(dict.fromkeys(map(_budget, items)))
         choices = self.choices(axis, [item for item in items if (axis, item) != ("baseline", "none")], task)
         # Models and baselines belong to tasks. Where none of those named does, they stay, to be listed as skipped.
-        return [each for each in choices if each.plugin.serves(task.plugin.name)] or choices
+        return [each for each in choices if each.plugin.serves_task(task.plugin)] or choices
 
     def _from_files(self, kind: str, task: Choice) -> list[str]:
         plugins = self._catalogue.from_files
-        return [each.name for each in plugins if each.kind == kind and each.serves(task.plugin.name)]
+        return [each.name for each in plugins if each.kind == kind and each.serves_task(task.plugin)]
 
     def _exclusion(self, axes: Axes) -> dict[str, list[Any]]:
         rule = {axis: items for axis, items in axes if items}

@@ -202,7 +202,7 @@ def _cell(
     exhibits: bool,
 ) -> PlannedCell:
     try:
-        for stranger in (each for each in entry.choices if not each.plugin.serves(task.plugin.name)):
+        for stranger in (each for each in entry.choices if not each.plugin.serves_task(task.plugin)):
             raise Skip(f"The {stranger} does not belong to {task.plugin.name}.")
         if entry.baseline and not hasattr(plan, "baseline"):
             raise Skip(f"{task.plugin.name} has no baselines.")

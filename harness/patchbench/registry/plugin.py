@@ -13,6 +13,7 @@ from types import GenericAlias
 from typing import Any, get_type_hints
 
 from patchbench.errors import UsageError, unknown_name
+from patchbench.registry.declare import MARK
 from patchbench.registry.names import format_name
 
 
@@ -65,6 +66,18 @@ class Plugin:
         """The tasks that it belongs to; none if it serves any."""
         tasks = self.traits.get("tasks") or ()
         return (tasks,) if isinstance(tasks, str) else tuple(tasks)
+
+    @cached_property
+    def family(self) -> str:
+        """For a task, the one whose models and baselines it uses: its parent, if it inherits that one's `plan`."""
+        planner = next(
+            (each for each in getattr(self.target, "__mro__", ()) if "plan" in vars(each)), self.target
+        )
+        mark = getattr(planner, "__dict__", {}).get(MARK)
+        return mark.name if mark and planner is not self.target else self.name
+
+    def serves_task(self, task: "Plugin") -> bool:
+        return self.serves(task.name) or self.serves(task.family)
 
     def serves(self, task: str) -> bool:
         return not self.tasks or task in self.tasks

@@ -178,3 +178,17 @@ def test_a_task_that_tests_on_its_training_images_is_refused():
 
     with pytest.raises(PluginError, match="may not test on what it trains on"):
         draw_splits(Leaky(), open_dataset("lfw-faces"), "face", 1, 0)
+
+
+def test_a_subclass_of_a_task_keeps_its_models_unless_it_has_its_own_plan(plan):
+    class Halved(FragmentClassification):
+        def split(self, dataset, problem, rng):
+            return super().split(dataset, problem, rng)
+
+    class Replanned(FragmentClassification):
+        def plan(self, *arguments):
+            return super().plan(*arguments)
+
+    kept, lost = plan(ONE, task=[Halved, Replanned], dataset="lfw-faces", similarity="ncc", model="semantic")
+    assert not kept.cells[0].skipped
+    assert "does not belong" in lost.cells[0].skipped
