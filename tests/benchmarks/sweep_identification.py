@@ -139,7 +139,7 @@ def measure(case):
                 peak = max(peak, sum(each.memory_info().rss for each in family))
 
     threading.Thread(target=watch, daemon=True).start()
-    CASES[case](0.1)  # Imports and compiles.
+    CASES[case](0.4)  # Imports and compiles.
     for times in (1, 10):
         seconds = "".join(f"{name:>7} {value:<8.3f}" for name, value in CASES[case](times).items())
         print(f"{case:<38}{times:>3}×{peak / 2**20:>7.0f} MiB {seconds}", flush=True)
