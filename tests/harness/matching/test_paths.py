@@ -217,3 +217,12 @@ def test_boxes_of_thousands_of_tiles_in_a_row(path):
     image = np.random.default_rng(0).random((12, 2200))
     boxes = np.array([[0, 0, 8 * k, 8, 2101] for k in range(8)])
     assert (patchbench.best_matches([image], boxes, [image], radius=2).positions[:, 0] == boxes[:, 1:3]).all()
+
+
+@pytest.mark.parametrize("amplitude", [1e-2, 1e-4])
+def test_bins_of_a_bright_faint_encoding_stay_accurate(amplitude, reference):
+    matcher = matcher_for(cells=4)
+    picture = matcher.encode(0.9 + amplitude * np.random.default_rng(0).random((60, 60)))
+    fragment = matcher.cut(picture, (0, 0, 32, 32))
+    (maps,) = matcher.score_maps([fragment], [picture])
+    np.testing.assert_allclose(maps.scores[0], reference(fragment.template, picture.encoding, 4), atol=1e-5)

@@ -5,14 +5,16 @@ loads, and keeps float32 accurate on a bright window of low contrast.
 """
 
 from patchbench.matching.engine.blocks import NO_MATCH
-from patchbench.matching.engine.moments import Area, Windows
-from patchbench.matching.engine.vectors import Pointer, Vector, anywhere, load, single, store, where
+from patchbench.matching.engine.moments import Area, Sampling, Windows, scale_of
+from patchbench.matching.engine.vectors import Pointer, Vector, anywhere, double, load, single, store, where
 from patchbench.matching.jit import subroutine
 
 BATCH = 8
 """Dot products in flight at once: enough to hide the latency of a multiply-add. Loops are written out for it."""
 TOLERANCE = 5e-5
 """An estimate that may be further out than this is computed again."""
+_FAINT = 100
+"""A mean over a standard deviation."""
 _RUN = 1024
 """Terms in one partial sum. In a longer one, the rounding errors of equal terms would add up."""
 
@@ -75,6 +77,38 @@ def score(
         products = (t0, t1, t2, t3, t4, t5, t6, t7)
         for j in range(BATCH):
             store(scores, queue[k + j], _clipped(products[j] * load(scales, queue[k + j])))
+
+
+@subroutine
+def rescore_faint(windows: Windows, block: Pointer, sampling: Sampling, unit: Pointer, area: Area) -> None:
+    """Pooling rounds each sample to float32. Where that could show, pool again about the window's own mean."""
+    rows, columns, _, _, tall, wide = sampling
+    width, channels, size = windows.width, windows.channels, rows * columns * windows.channels
+    for y in range(area[0], area[2] + 1):
+        for place in range(y * width + area[1], y * width + area[3] + 1):
+            mean = load(windows.means, place)
+            level = mean * load(windows.scales, place)
+            faint = level * level * size > _FAINT * _FAINT
+            if not anywhere(faint):
+                continue
+            product = total = squares = double(0.0)
+            for t in range(size):
+                sample, first = double(0.0), place * channels + windows.taps[t]
+                for i in range(tall):
+                    for j in range(wide):
+                        sample += load(block, first + (i * width + j) * channels) - mean
+                sample *= 1 / (tall * wide)
+                product, total, squares = (
+                    product + sample * unit[t],
+                    total + sample,
+                    squares + sample * sample,
+                )
+            scale = scale_of(mean, single(squares - total * total * (1 / size)), size)
+            store(
+                windows.scores,
+                place,
+                where(faint, _clipped(single(product) * scale), load(windows.scores, place)),
+            )
 
 
 @subroutine

@@ -178,6 +178,8 @@ def _match(sought: Sought, pieces: Pieces, batch: Batch, used: int, room: Room, 
                 if not maps:
                     least = direct.greatest(windows, area, limits, noise, True)[0]
             direct.score(windows, unit, size, area, limits, estimated, noise, tolerance, least)
+            if batch.pools:
+                direct.rescore_faint(windows, room.block, sampling, unit, area)
             if maps:
                 _write_maps(room, area, bounds, used, skip(scores, result))
             else:
