@@ -65,8 +65,8 @@ class Keys:
         outer, self._used = self._used, 0
         # Most of a graph is of these few types.
         if kind is Stage or kind is Inline:
-            harness, arguments = self._use(self.reader.harness), value.arguments
-            parts = harness, of(value.function), *arguments, *map(of, arguments.values())
+            arguments = value.arguments
+            parts = of(self.reader.harness), of(value.function), *arguments, *map(of, arguments.values())
         elif kind is list or kind is tuple:
             parts = tuple(map(of, value))
         elif kind is dict:
@@ -98,6 +98,8 @@ class Keys:
         if isinstance(value, (list, tuple, set, Mapping)) and type(value).__module__ != "builtins":
             yield from map(self.of, (type(value), getattr(value, "default_factory", None)))
         match value:
+            case Code():
+                yield self._use(value)
             case Keyed():
                 yield self.of(value.key)
             case Choice():

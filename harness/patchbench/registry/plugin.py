@@ -61,7 +61,7 @@ class Plugin:
         )
         return shlex.join(["pip", "install", *missing]) if missing else ""
 
-    @property
+    @cached_property
     def tasks(self) -> tuple[str, ...]:
         """The tasks that it belongs to; none if it serves any."""
         tasks = self.traits.get("tasks") or ()

@@ -19,7 +19,7 @@ from patchbench.results import Cell, DatasetRecord, Problem, Run, Shown
 from patchbench.running import machine
 from patchbench.running.blame import reason
 from patchbench.running.scheduler import Schedule
-from patchbench.running.store import Store
+from patchbench.running.store import Store, short
 
 _COLUMNS = ("name", "digest", "label", "identity", "camera", "group")
 
@@ -68,14 +68,18 @@ class Collector:
         combination, baseline = cell.entry.combination, cell.entry.baseline is not None
         if cell.pipeline is None or cell.scored is None:
             return Cell(combination, "skipped", baseline, cell.skipped)
-        for failure in filter(None, map(self._schedule.failure_of, cell.stages)):
+        for failure in (
+            filter(None, map(self._schedule.failure_of, cell.stages)) if self._schedule.failed else ()
+        ):
             assert failure.outcome.status != "fatal"
             why = reason(failure, [*cell.entry.choices, *problem.metrics])
             return Cell(combination, failure.outcome.status, baseline, why, failure.outcome.traceback)
         key, answer = self._keys.of(cell.scored), self._keys.of(cell.pipeline.answer)
         scored: Scored = self._store.read(key)
         seconds = self._schedule.done[key].seconds
-        shares = {self._keys.of(stage): stage.share for stage in cell.pipeline.answer.lineage if stage.share}
+        shares = {
+            short(self._keys.of(stage)): stage.share for stage in cell.pipeline.answer.lineage if stage.share
+        }
 
         def prediction() -> Prediction:
             found: Prediction = self._store.read(answer).prediction

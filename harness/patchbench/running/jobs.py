@@ -10,7 +10,7 @@ from patchbench.errors import DataError, PluginError, Skip
 from patchbench.running import machine
 from patchbench.running.cache import CacheError
 from patchbench.running.sources import Reach, Source, files_read_by
-from patchbench.running.store import Provenance, Store
+from patchbench.running.store import Provenance, Store, short
 from patchbench.stages import Stopwatch
 from patchbench.stages.graph import Inline, Keyed, Later
 from patchbench.stages.seeds import seed_global_generators
@@ -71,7 +71,7 @@ def execute(job: Job, store: Store) -> Outcome:
     except Skip as skip:
         return Outcome("skipped", cause=str(skip))
     provenance = Provenance(
-        {**job.inherited.seconds, job.key: watch.seconds},
+        {**job.inherited.seconds, short(job.key): watch.seconds},
         {**job.inherited.files, **files_read_by(job.reach)},
         machine.description(),
     )

@@ -12,17 +12,19 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from io import FileIO
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 
 from patchbench.running.cache import CacheError, writing_to
 
 _ALIGNMENT = 64
 _START, _CHECKSUM = 8, 4  # The bytes that end a file: where its index starts, and a checksum of all before.
 _SMALL = 1 << 16  # A map holds a file descriptor, which is too dear for a small entry.
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _DESCRIPTORS = 10_240  # The most that every macOS grants.
 
 
@@ -30,16 +32,29 @@ class Provenance(NamedTuple):
     """What went into a result, through all the stages that it rests on."""
 
     seconds: Mapping[str, float] = {}
-    """What each of those stages really took, by key."""
+    """What each of those stages really took, by the `short` form of its key."""
     files: Mapping[str, str] = {}
     """A digest of each file that a plugin read."""
     machine: tuple[tuple[str, str | int | None], ...] = ()
     """The hardware that computed the last of them."""
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        """A plain array comes back through one call, where NumPy's own recipe makes three objects on the way."""
+        if (
+            type(value) is np.ndarray
+            and value.dtype.kind in "biuf"
+            and value.flags.c_contiguous
+            and value.size
+        ):
+            return np.ndarray, (value.shape, value.dtype.str, pickle.PickleBuffer(value))
+        return super().reducer_override(value)
+
+
 @dataclass(frozen=True)
 class Store:
-    """Paths are strings here, for `pathlib` would take longer than reading a small entry does."""
+    """It works on strings and descriptors, for paths and file objects take longer than a small entry does."""
 
     folder: Path
 
@@ -48,8 +63,8 @@ class Store:
 
     def write(self, key: str, value: Any, provenance: Provenance) -> None:
         buffers: list[pickle.PickleBuffer] = []
-        pickled = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-        parts = [pickle.dumps(tuple(provenance)), pickled, *(buffer.raw() for buffer in buffers)]
+        _Pickler(pickled := BytesIO(), protocol=5, buffer_callback=buffers.append).dump(value)
+        parts = [pickle.dumps(tuple(provenance)), pickled.getvalue(), *(buffer.raw() for buffer in buffers)]
         path = self.path(key)
         partial = f"{path}.{os.urandom(8).hex()}"
         with writing_to(self.folder):
@@ -87,6 +102,11 @@ class Store:
         return Provenance(*pickle.loads(content[start:end]))
 
 
+def short(key: str) -> str:
+    """Enough to tell apart the stages that one result rests on."""
+    return key[:16]
+
+
 def allow_many_maps() -> None:
     """Raise this process's limit on open files, which on macOS starts at 256."""
     if sys.platform != "win32":
@@ -113,10 +133,14 @@ def _write_parts(path: str, key: str, parts: list[bytes | memoryview]) -> None:
 
 
 def _content(path: str) -> memoryview:
-    with FileIO(path) as file:
-        if os.fstat(file.fileno()).st_size < _SMALL:
-            return memoryview(file.readall())
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    file = os.open(path, _READING)
+    try:
+        size = os.fstat(file).st_size
+        return memoryview(
+            os.read(file, size) if size < _SMALL else mmap.mmap(file, 0, access=mmap.ACCESS_READ)
+        )
+    finally:
+        os.close(file)
 
 
 def _spans(content: memoryview) -> list[tuple[int, int]]:
