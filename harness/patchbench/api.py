@@ -112,7 +112,7 @@ class _Request:
         summary.announce_problems(self._terminal, problems)
         targets = {choice.plugin.target for choice in choices_in(problems)}
         own = {each.__module__.partition(".")[0] for each in targets if declared(each)}
-        keys = Keys(CodeReader(own, Store(store.folder.with_name("syntax"))))
+        keys = Keys(CodeReader(own, Store(store.folder.with_name("code"))))
         return problems, keys, Schedule((stage for each in problems for stage in each.stages), keys, store)
 
     def publish(self, record: Run, metric: str | None, out: Path) -> Written:

@@ -5,12 +5,13 @@ import importlib.util
 import inspect
 import marshal
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from typing import Any
 
 from patchbench.planning.packages import Installed, Package
 from patchbench.planning.syntax import Statement, statements, used_by
@@ -46,14 +47,14 @@ class CodeReader:
     """Reads each file once, so a run sees one version of it. `sources` is that version, for the workers.
 
     The top-level packages in `own` hold plugins, and are read by content even where they are installed.
-    `parsed` keeps the statements of each text, which take far longer to find than to read back.
+    `notes` keeps each text's statements and each package's modules, which take longer to find than to read back.
     """
 
-    def __init__(self, own: Collection[str], parsed: Store | None = None) -> None:
+    def __init__(self, own: Collection[str], notes: Store | None = None) -> None:
         self.sources: dict[str, Source] = {}
         self.harness_digest = harness_digest()
-        self._own, self._parsed = own, parsed
-        self._installed = Installed()
+        self._own, self._notes = own, notes
+        self._installed = Installed(self._remembered)
         self.of_module = cache(self._of_module)
         self.of_definition = cache(self._of_definition)
         self.is_local = cache(self._is_local)
@@ -145,15 +146,22 @@ class CodeReader:
             return None
         source = self.sources[name] = Source(str(spec.origin), Path(str(spec.origin)).read_bytes())
         package = name if spec.submodule_search_locations else name.rpartition(".")[0]
-        key = digest_of(self.harness.digest, package, source.text)
-        with suppress(CacheError):
-            if self._parsed and self._parsed.verified(key):
-                return list(self._parsed.read(key))
         try:
-            found = statements(source.text, package)
+            found: list[Statement] = self._remembered(
+                partial(statements, source.text, package), package, source.text
+            )
         except (SyntaxError, ValueError):
             return None
+        return found
+
+    def _remembered(self, compute: Callable[[], Any], *parts: str | bytes) -> Any:
+        if self._notes is None:
+            return compute()
+        key = digest_of(sys.version, self.harness_digest, *parts)
         with suppress(CacheError):
-            if self._parsed:
-                self._parsed.write(key, found, Provenance())
+            if self._notes.verified(key):
+                return self._notes.read(key)
+        found = compute()
+        with suppress(CacheError):
+            self._notes.write(key, found, Provenance())
         return found

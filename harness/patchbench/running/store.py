@@ -48,7 +48,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             and value.flags.c_contiguous
             and value.size
         ):
-            return np.ndarray, (value.shape, value.dtype.str, pickle.PickleBuffer(value))
+            return np.ndarray, (value.shape, value.dtype.str, pickle.PickleBuffer(value.data))
         return super().reducer_override(value)
 
 
@@ -64,7 +64,11 @@ class Store:
     def write(self, key: str, value: Any, provenance: Provenance) -> None:
         buffers: list[pickle.PickleBuffer] = []
         _Pickler(pickled := BytesIO(), protocol=5, buffer_callback=buffers.append).dump(value)
-        parts = [pickle.dumps(tuple(provenance)), pickled.getvalue(), *(buffer.raw() for buffer in buffers)]
+        parts: list[bytes | memoryview] = [
+            pickle.dumps(tuple(provenance)),
+            pickled.getvalue(),
+            *(buffer.raw() for buffer in buffers),
+        ]
         path = self.path(key)
         partial = f"{path}.{os.urandom(8).hex()}"
         with writing_to(self.folder):

@@ -7,10 +7,11 @@ import pytest
 
 from patchbench.planning.code import CodeReader
 from patchbench.planning.keys import Keys
+from patchbench.running.store import Store
 
 
-def key(value):
-    return Keys(CodeReader(())).of(value)
+def key(value, notes=None):
+    return Keys(CodeReader((), notes)).of(value)
 
 
 @pytest.fixture
@@ -18,7 +19,7 @@ def files(tmp_path, monkeypatch):
     """Write files, and return the key of ``main.f``."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    before = set(sys.modules)
+    before, notes = set(sys.modules), Store(tmp_path / "notes")
 
     def write(texts):
         for name, text in texts.items():
@@ -26,7 +27,10 @@ def files(tmp_path, monkeypatch):
             (tmp_path / name).write_text(textwrap.dedent(text))
         importlib.invalidate_caches()
         try:
-            return key(importlib.import_module("main").f)
+            function = importlib.import_module("main").f
+            found = key(function, notes)
+            assert found == key(function)
+            return found
         finally:
             for name in set(sys.modules) - before:
                 if str(tmp_path) in repr(sys.modules[name]):

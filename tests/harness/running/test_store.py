@@ -24,6 +24,14 @@ def test_arrays_come_back_equal_aligned_and_beyond_alteration(tmp_path, size):
         found["rows"].setflags(write=True)
 
 
+@pytest.mark.parametrize("dtype", ["?", "u1", ">i4", "f2", "c8", "U2", "O", "M8[s]"])
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
+def test_an_array_keeps_its_type_and_shape(tmp_path, dtype, shape):
+    store, array = Store(tmp_path), np.ones(shape, int).astype(dtype)
+    store.write("key", array, PROVENANCE)
+    np.testing.assert_array_equal(store.read("key"), array, strict=True)
+
+
 def test_any_damaged_byte_is_noticed(tmp_path):
     store = Store(tmp_path)
     store.write("key", np.arange(5), PROVENANCE)
