@@ -13,7 +13,17 @@ from patchbench.matching.engine.blocks import NO_MATCH
 from patchbench.matching.engine.direct import BATCH
 from patchbench.matching.engine.nodes import Plan
 from patchbench.matching.engine.tiles import MARGIN, Tiles
-from patchbench.matching.engine.vectors import add_products, allocate, item, load, single, store, where, whole
+from patchbench.matching.engine.vectors import (
+    add_products,
+    allocate,
+    item,
+    load,
+    prefetch,
+    single,
+    store,
+    where,
+    whole,
+)
 from patchbench.matching.jit import kernel, subroutine
 
 LONGEST_RUN = MARGIN + 1
@@ -91,6 +101,8 @@ def join(
                         between = contrast * load(factors, here, item(offsets, 0, k))
                         store(slots, own + k, load(slots, a, k) + load(slots, b, k) + between)
                     continue
+                prefetch(leaders, 2 * leader + 16)  # They are too many for the cache.
+                prefetch(leaders, 2 * leader + 17)
                 best = move = single(NO_MATCH)
                 for k in range(count):
                     offset = item(offsets, 0, k)

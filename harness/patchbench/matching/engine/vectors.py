@@ -188,6 +188,20 @@ def load(_: Any, array: Any, index: Any, offset: Any = 0) -> Any:
 
 
 @_primitive
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring a vector into the cache. The index may be out of range."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        vectors = _pointer(context, builder, array, values[0], context.get_value_type(_SINGLE))
+        address = builder.bitcast(builder.gep(vectors, values[1:]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.void(array, types.intp), emit
+
+
+@_primitive
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
         vector = _as_vector(context, builder, values[2], value, _VectorType(array.dtype))
