@@ -55,7 +55,10 @@ def cheapest(
         on = phases == np.bincount(phases, worth).argmax()
         if repeats[on].sum() < FEWEST or worth[on].sum() - costs.tiled_plan(0, 0) <= most_saved:
             continue
-        shapes = parts_of(tuple(map(tuple, _distinct(boxes[on, 2:])[0].tolist())), step)
+        sizes, corners = _distinct(boxes[on, 2:])[0], (np.ptp(boxes[on, :2], axis=0) // step + 1).prod()
+        if worth[on].sum() - costs.tiled_plan(corners * len(sizes), 0) <= most_saved:
+            continue  # Finding the parts of many shapes would itself take long.
+        shapes = parts_of(tuple(map(tuple, sizes.tolist())), step)
         lattice = Lattice(shapes, regular[on[kind]], reach, _shifts(reach, step, images))
         cost = _cost(lattice, boxes[on], repeats[on], sources, limit, channels, images)
         if (saved := worth[on].sum() - cost) > most_saved:
