@@ -104,6 +104,6 @@ def _estimates(windows: Ints, bounds: Ints, images: int, channels: int) -> Float
     rows, columns = bounds[:, 2] - bounds[:, 0] + 1, bounds[:, 3] - bounds[:, 1] + 1
     places, values = rows * columns, windows[:, 3] * windows[:, 4] * channels
     cells = (rows + windows[:, 3]) * (columns + windows[:, 4])
-    transformed = costs.inverse(cells, channels, places, values) + costs.transform(cells, channels) / 2
+    transformed = costs.inverse(cells, channels, places, values) + costs.transform(cells, channels) * 0.75
     directly = costs.direct(places, values, costs.PRODUCT)
     return np.asarray(np.minimum(directly * images / LANES, transformed * max(images / LANES, 0.5)))
