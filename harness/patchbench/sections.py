@@ -25,11 +25,15 @@ that section, and the page says so. Sections are drawn by rising `order`: the bu
 default is 100.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from patchbench.errors import PluginError, unknown_name
 from patchbench.exhibits import Exhibit
+
+_ARGUMENTS = ("run", "board", "ranking", "metric")
 
 
 @dataclass(frozen=True)
@@ -71,3 +75,30 @@ class Native:
 
 
 Block: TypeAlias = str | Exhibit | Caution | Verbatim | Folded | Menu | Native
+
+
+def needs(section: Callable[..., Any]) -> list[str]:
+    """The arguments that it must be given."""
+    arguments = inspect.signature(section).parameters.values()
+    return [each.name for each in arguments if each.name in _ARGUMENTS or each.default is each.empty]
+
+
+def is_for_leaderboards(section: Callable[..., Any]) -> bool:
+    return bool({"board", "ranking", "metric"}.intersection(needs(section)))
+
+
+def call(section: Callable[..., Any], available: Mapping[str, object]) -> Any:
+    """Call it with what it `needs`."""
+    for name in needs(section):
+        if name not in _ARGUMENTS:
+            raise PluginError(str(unknown_name("argument of a section", name, _ARGUMENTS)))
+    return section(**{name: available[name] for name in needs(section)})
+
+
+def blocks_in(returned: Any) -> Iterator[object]:
+    """Nothing, one block or several, or a function that returns any of those."""
+    returned = returned() if callable(returned) else returned
+    if isinstance(returned, Iterable) and not isinstance(returned, str):
+        yield from returned
+    elif returned is not None:
+        yield returned

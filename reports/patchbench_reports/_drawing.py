@@ -12,9 +12,8 @@ from markupsafe import Markup
 from patchbench.arrays import Pixels
 from patchbench.errors import PluginError
 from patchbench.exhibits import Curves, Heatmap, Panels, Table
-from patchbench.sections import Caution, Folded, Menu, Verbatim
+from patchbench.sections import Caution, Folded, Menu, Verbatim, blocks_in
 from patchbench_reports._album import Album
-from patchbench_reports._calling import blocks_in
 from patchbench_reports._panels import lacks_images, needs_key, strips
 from patchbench_reports.charts import Chart, chart_of
 from patchbench_reports.widgets import Widget

@@ -10,12 +10,12 @@ from patchbench import Plugin
 from patchbench.errors import Skip
 from patchbench.exhibits import Curves, Heatmap, Panels
 from patchbench.results import Leaderboard, Run, slug
-from patchbench.sections import Folded, Menu
+from patchbench.sections import Folded, Menu, blocks_in, call, is_for_leaderboards
 from patchbench_reports._album import Album
-from patchbench_reports._calling import blocks_in, call, in_order, is_for_leaderboards
 from patchbench_reports._panels import GAP, lacks_images, strips
 from patchbench_reports._plotting import chart_svg, printable
 from patchbench_reports.charts import Chart, chart_of
+from patchbench_reports.naming import in_order
 from patchbench_reports.widgets import Widget
 
 _LABEL = 24
@@ -30,9 +30,9 @@ def figures(run: Run, sections: list[Plugin], options: Mapping[str, object]) -> 
         if board:
             metric = board.deciding(str(options.get("metric"))).name
             available |= {"board": board, "metric": metric, "ranking": board.ranking(metric)}
-        for section in (each for each in in_order(sections) if is_for_leaderboards(each) == bool(board)):
+        for section in in_order(each for each in sections if is_for_leaderboards(each.target) == bool(board)):
             try:
-                for figure in _figures_in(partial(call, section, available)):
+                for figure in _figures_in(partial(call, section.target, available)):
                     name = slug(f"{board.title[:70] if board else ''} {figure.title}", drawn)
                     if isinstance(figure, Chart):
                         drawn[name] = chart_svg(figure)

@@ -18,12 +18,12 @@ from patchbench import Plugin
 from patchbench.data import counted
 from patchbench.errors import PluginError, Skip
 from patchbench.results import AXES, FAULTS, FORMULA, NEEDS_QUOTES, STYLES, Leaderboard, Run, scrub, slug
+from patchbench.sections import call, is_for_leaderboards, needs
 from patchbench_reports._album import Album
-from patchbench_reports._calling import call, in_order, is_for_leaderboards, needs, title_of
 from patchbench_reports._drawing import Pen
 from patchbench_reports._embedding import embedded
 from patchbench_reports.charts import COLOURS
-from patchbench_reports.naming import dataset_of
+from patchbench_reports.naming import dataset_of, in_order, title_of
 
 _SCRIPTS = (
     "data",
@@ -84,7 +84,7 @@ def page(run: Run, sections: list[Plugin], options: Mapping[str, object]) -> str
             album.limit = number * room
         metric, name = board.deciding(str(options.get("metric"))).name, slug(board.title, sheets)
         drawn = _sections(
-            [each for each in sections if is_for_leaderboards(each)],
+            [each for each in sections if is_for_leaderboards(each.target)],
             replace(pen, samples=board.problems[0].images),
             run,
             board,
@@ -95,7 +95,7 @@ def page(run: Run, sections: list[Plugin], options: Mapping[str, object]) -> str
         )
     if album:
         album.limit += _FEWEST_IMAGES
-    closing = _sections([each for each in sections if not is_for_leaderboards(each)], pen, run)
+    closing = _sections([each for each in sections if not is_for_leaderboards(each.target)], pen, run)
     html = templates.get_template("page.html").render(
         run=run,
         sheets=list(sheets.values()),
@@ -119,7 +119,9 @@ def _sections(
         try:
             ranking = board.ranking(by) if board and by else None
             return pen.draw(
-                partial(call, section, {"run": run, "board": board, "metric": metric, "ranking": ranking})
+                partial(
+                    call, section.target, {"run": run, "board": board, "metric": metric, "ranking": ranking}
+                )
             )
         except Skip:
             return Markup()
@@ -129,7 +131,7 @@ def _sections(
 
     drawn: dict[str, _Section] = {}
     for section in sections:
-        if board and "ranking" in needs(section):
+        if board and "ranking" in needs(section.target):
             variants = {each.name: draw(section, each.name) for each in board.metrics}
             content = (
                 pen.macro("by_metric", variants=variants, metric=metric)

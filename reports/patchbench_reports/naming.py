@@ -1,11 +1,25 @@
-"""Names for data sets and classes."""
+"""Names for data sets, classes and sections, and the order of sections."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from patchbench import Plugin
 from patchbench.evaluation import IGNORED
 
 if TYPE_CHECKING:
     from patchbench.results import DatasetRecord, Leaderboard, Run
+
+
+def in_order(sections: Iterable[Plugin]) -> list[Plugin]:
+    def place(section: Plugin) -> tuple[float, str]:
+        order = section.traits["order"]
+        return order if isinstance(order, int | float) else 100, section.name
+
+    return sorted(sections, key=place)
+
+
+def title_of(section: Plugin) -> str:
+    return str(section.traits["title"] or section.name.replace("_", " ").replace("-", " ").capitalize())
 
 
 def dataset_of(run: "Run", board: "Leaderboard") -> "DatasetRecord":

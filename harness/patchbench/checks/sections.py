@@ -1,8 +1,7 @@
 """The rig for sections of the report, which draws them for small real runs."""
 
-import inspect
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -14,7 +13,7 @@ import numpy as np
 from patchbench.arrays import Floats
 from patchbench.checks import drawn
 from patchbench.checks.rig import ALWAYS, Case, Output, Rig
-from patchbench.errors import PluginError, unknown_name
+from patchbench.errors import PluginError
 from patchbench.exhibits import Curves, Table
 from patchbench.planning import recording
 from patchbench.planning.code import CodeReader
@@ -28,9 +27,7 @@ from patchbench.running.collecting import Collector
 from patchbench.running.jobs import Job
 from patchbench.running.scheduler import Schedule
 from patchbench.running.store import Store
-from patchbench.sections import Block, Folded, Menu
-
-_OFFERED = ("run", "board", "ranking", "metric")
+from patchbench.sections import Block, Folded, Menu, blocks_in, call, is_for_leaderboards, needs
 
 
 class SectionRig(Rig):
@@ -45,16 +42,13 @@ class SectionRig(Rig):
         return _run(case)
 
     def output(self, inputs: Run) -> Output:
-        arguments = inspect.signature(self.choice.plugin.target).parameters.values()
-        wanted = [each.name for each in arguments if each.name in _OFFERED or each.default is each.empty]
-        for name in set(wanted) - set(_OFFERED):
-            raise PluginError(str(unknown_name("argument of a section", name, _OFFERED)))
-        offers: list[dict[str, Any]] = [
+        section = self.choice.build()
+        offers = [
             {"run": inputs, "board": board, "ranking": board.ranking(info.name), "metric": info.name}
-            for board in inputs.leaderboards[: None if set(wanted) - {"run"} else 1]
-            for info in board.metrics[: None if "ranking" in wanted else 1]
+            for board in inputs.leaderboards[: None if is_for_leaderboards(section) else 1]
+            for info in board.metrics[: None if "ranking" in needs(section) else 1]
         ]
-        made = (self.choice.build()(**{name: offer[name] for name in wanted}) for offer in offers)
+        made = (call(section, offer) for offer in offers)
         return [
             np.array(
                 [hash(part) for blocks in made for block in _flattened(blocks) for part in _parts(block)]
@@ -64,9 +58,7 @@ class SectionRig(Rig):
 
 def _flattened(blocks: Any) -> Iterator[Any]:
     """Every block, out of its folds and menus."""
-    blocks = blocks() if callable(blocks) else blocks
-    several = isinstance(blocks, Iterable) and not isinstance(blocks, str)
-    for block in blocks if several else [] if blocks is None else [blocks]:
+    for block in blocks_in(blocks):
         if not isinstance(block, Block):
             raise PluginError(f"It gave {block!r:.80}, which is none of the blocks in patchbench.sections.")
         if isinstance(block, Table) and (ragged := {len(row) for row in block.rows} - {len(block.columns)}):
