@@ -52,7 +52,7 @@ def quotable(design: Design, vectors: Floats, tied: Bools, sign: int) -> Interva
     vector[0] -= sign * excess
     value, low, high = design.scores(vector)
     ends = np.array([value, value - np.hypot(value - low, excess), value + np.hypot(high - value, excess)])
-    return Interval(*(ends.clip(0, 1) if design.fractions else ends).tolist())
+    return Interval(*design.cut(ends).tolist())
 
 
 def optimism(design: Design, vectors: Floats, tied: Bools) -> float:

@@ -65,6 +65,8 @@ class Design:
     weight: float
     fractions: bool = False
     """Whether the metric lies in [0, 1]."""
+    unsigned: bool = False
+    """Whether it is never negative, as a count or a loss."""
 
     @classmethod
     def of(cls, tested: Sequence[Ints], trained: Sequence[Ints]) -> "Design":
@@ -131,9 +133,15 @@ class Design:
     def scores(self, vectors: Floats) -> Floats:
         """``(..., 3)``: value, low and high."""
         value, half = vectors[..., 0], self.half_widths(vectors)
-        return (
-            self._wilson(value, half) if self.fractions else np.stack([value, value - half, value + half], -1)
-        )
+        if self.fractions:
+            return self._wilson(value, half)
+        return self.cut(np.stack([value, value - half, value + half], -1))
+
+    def cut(self, scores: Floats) -> Floats:
+        """``(..., 3)`` with the ends held to what the metric can be. An extrapolated value keeps its own."""
+        if self.fractions:
+            return scores.clip(0, 1)
+        return np.where(self.unsigned & np.isfinite(scores) & (scores[..., :1] >= 0), scores.clip(0), scores)
 
     def differences(self, gaps: Floats) -> Floats:
         """As `scores`, for one vector less another. Those of fractions stay within [−1, 1], if they have ends."""

@@ -72,7 +72,8 @@ class Ranking:
         self.board, self.metric, self.sign = board, metric, 1 if metric.higher_is_better else -1
         self._values, self._deviations = board.values(metric.name), board.deviations(metric.name)
         self._measured = ~np.isnan(self._values)
-        self._fractions = not ((self._values < 0) | (self._values > 1)).any()
+        self._unsigned = not (self._values < 0).any()
+        self._fractions = self._unsigned and not (self._values > 1).any()
         # A split on which nothing could be measured is held against nobody.
         usable = np.asarray(self._measured.any(0) | ~self._measured.any())
         self._ranked = np.flatnonzero(self._measured[:, usable].all(1))
@@ -221,7 +222,7 @@ class Ranking:
     def _estimates(self, rows: Ints, splits: Bools) -> tuple[Design, Floats]:
         design, chosen = self.board.design(np.flatnonzero(splits)), np.ix_(rows, splits)
         vectors = design.vectors(self._values[chosen], self._deviations[chosen])
-        return replace(design, fractions=self._fractions), vectors
+        return replace(design, fractions=self._fractions, unsigned=self._unsigned), vectors
 
     def _standings(self) -> list[Standing]:
         entries, splits = self.board.entries, self._measured.sum(1).tolist()

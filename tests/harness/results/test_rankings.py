@@ -45,6 +45,16 @@ def test_an_unsteady_combination_is_no_bargain(invent):
     assert ranking.verdict["cheapest"].startswith("Nothing cheaper than the best comes close")
 
 
+@pytest.mark.parametrize(("values", "cut"), [([1, 30], True), ([-1, 30], False)])
+def test_the_interval_of_a_count_stops_at_zero(invent, monkeypatch, values, cut):
+    board = invent({"a": 2, "b": 1}, splits=2).leaderboard()
+    monkeypatch.setattr(type(board), "values", lambda *_: np.array([values, [2, 40]], float))
+    ranking = board.ranking("eer")
+    scores = [ranking["a"].score, ranking.quotable, *ranking.effects[0].levels.values()]
+    assert all((each.low == 0 if cut else each.low < 0) and each.high > 40 for each in scores)
+    assert ranking.compare("a", "b").difference.low < 0
+
+
 def test_pairs_compare_at_once_as_they_do_singly(invent):
     ranking = invent({"a": 2, "b": 1, "c": 1}, failing={("c", 1)}).leaderboard().ranking()
     pairs = [("a", "b"), ("c", "a"), ("b", "a")]
