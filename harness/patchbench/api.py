@@ -118,11 +118,11 @@ class _Request:
     def publish(self, record: Run, metric: str | None, out: Path) -> Written:
         if earlier := self.experiment.splits_from:
             summary.announce_differences(self._terminal, differences(read_run(earlier), record))
-        report = None
+        report, photographs = None, self.experiment.photographs
         try:
-            report = render(record, self._catalogue, metric=metric)
+            report = render(record, self._catalogue, metric=metric, photographs=photographs)
         finally:  # The results are worth keeping even if a section of the report fails.
-            written = write_run(record, out, report)
+            written = write_run(record, out, report, photographs=photographs)
         return written
 
 

@@ -49,6 +49,10 @@ def run(
         list[Path] | None, typer.Option(help="A file of plugins. May be repeated.", metavar="FILE.py")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Default: runs/<data set>.", metavar="DIR")] = None,
+    photographs: Annotated[
+        bool | None,
+        typer.Option(help="Whether the run folder holds the data set's images.", show_default=False),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List what would run, and what is cached.")
     ] = False,

@@ -59,6 +59,7 @@ class Experiment(Axes):
     memory: Annotated[float, Field(gt=0, le=1e9)] | None = None
     cluster: str | None = None
     out: Path | None = None
+    photographs: bool = True
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], where: str = "") -> "Experiment":

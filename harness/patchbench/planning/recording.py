@@ -14,7 +14,7 @@ from patchbench.registry.adopting import spelling
 from patchbench.registry.names import format_name
 from patchbench.registry.plugin import Choice
 
-_NO_EFFECT_ON_RESULTS = {"jobs", "memory", "cluster", "out"}
+_NO_EFFECT_ON_RESULTS = {"jobs", "memory", "cluster", "out", "photographs"}
 
 
 def configuration(

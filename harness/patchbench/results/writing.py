@@ -70,8 +70,12 @@ def check_destination(folder: str | Path) -> None:
             raise UsageError(f"Cannot write a run to {folder}: {folder / name} is not a folder.")
 
 
-def write_run(run: Run, folder: str | Path, report: str | None = None) -> Written:
-    """Store `run`, and its rendered `report`, in `folder`."""
+def write_run(
+    run: Run, folder: str | Path, report: str | None = None, *, photographs: bool = True
+) -> Written:
+    """Store `run`, and its rendered `report`, in `folder`. `photographs` is as it was for `render`."""
+    if not photographs:
+        return write_without_photographs(run, folder, report)
     folder = Path(folder)
     check_destination(folder)
     with _staging(folder) as new:
@@ -83,7 +87,7 @@ def write_run(run: Run, folder: str | Path, report: str | None = None) -> Writte
     return Written(folder, None if report is None else folder / REPORT, kept)
 
 
-def write_without_photographs(run: Run, folder: str | Path, report: str) -> Written:
+def write_without_photographs(run: Run, folder: str | Path, report: str | None) -> Written:
     """As `write_run`, for a folder that will be shared. `report` must show no photograph.
 
     Whatever of patchbench's it held may show some, and moves out to a new folder beside it: a run folder itself.
@@ -104,7 +108,7 @@ def write_without_photographs(run: Run, folder: str | Path, report: str) -> Writ
             _move(leaving, folder, kept)
         _move(_FILES, new, folder)
     others = sorted({each.name for each in folder.iterdir()} - {*_FILES, _WORK})
-    return Written(folder, folder / REPORT, kept, tuple(others))
+    return Written(folder, None if report is None else folder / REPORT, kept, tuple(others))
 
 
 def write_report(report: str, folder: str | Path) -> Path:

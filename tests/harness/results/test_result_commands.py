@@ -83,6 +83,16 @@ def test_a_folder_without_photographs_holds_none_and_loses_nothing(pictured):
     assert "caution broken" not in (pictured / "report.html").read_text("utf-8")
 
 
+def test_a_run_can_leave_the_photographs_behind(pictured):
+    before, images = photographs_in(pictured), np.random.default_rng(0).random((12, 16, 16))
+    cells = {"similarity": "ncc", "selector": "mi", "classifier": "logistic", "budget": 3, "baseline": "none"}
+    results = patchbench.run(
+        images=images, labels=[0, 1] * 6, splits=1, out=pictured, photographs=False, debug=True, **cells
+    )
+    assert not results.failed and photographs_in(pictured) == set()
+    assert photographs_in(pictured.with_name("run-with-photographs")) == before
+
+
 def test_every_other_way_out_can_leave_the_photographs_behind(pictured, tmp_path):
     out, before = tmp_path / "out", photographs_in(pictured)
     call("export", pictured, "--no-photographs", "--out", out)

@@ -37,8 +37,8 @@ def write_folder(
     metric: str | None,
     photographs: bool,
 ) -> None:
-    write = results.write_run if photographs else results.write_without_photographs
-    written = write(run, out, results.render(run, catalogue, metric=metric, photographs=photographs))
+    page = results.render(run, catalogue, metric=metric, photographs=photographs)
+    written = results.write_run(run, out, page, photographs=photographs)
     for line in (*written.notes, f"Report: {written.report}"):
         terminal.say(line)
 

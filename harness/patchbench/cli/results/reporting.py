@@ -1,7 +1,7 @@
 """``patchbench report``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,9 +16,6 @@ from patchbench.cli.results.common import (
     write_folder,
 )
 from patchbench.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
 
 
 def report(
