@@ -3,5 +3,5 @@
     correlation ─┬─ lattices, shapes → tiled → nodes, tiles → joining     fragments on a grid
                  └─ sweep → pieces, room → moments, direct, fourier       any others
 
-Both ways work on `blocks` of interleaved images, with the arithmetic of `vectors`, and are chosen by their `costs`.
+Both ways work on `blocks` of interleaved images, through `vectors` and `memory`, and are chosen by their `costs`.
 """

@@ -12,16 +12,8 @@ from typing import TypeVar
 import numpy as np
 
 from patchbench.arrays import Floats, Ints
-from patchbench.matching.engine.vectors import (
-    LANES,
-    Pointer,
-    allocate,
-    at,
-    copy_floats,
-    item,
-    skip,
-    transpose,
-)
+from patchbench.matching.engine.memory import Pointer, allocate, at, copy_floats, item, skip, transpose
+from patchbench.matching.engine.vectors import LANES
 from patchbench.matching.jit import kernel, subroutine
 
 NO_MATCH = -np.inf

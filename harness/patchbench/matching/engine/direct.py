@@ -5,8 +5,9 @@ loads, and keeps float32 accurate on a bright window of low contrast.
 """
 
 from patchbench.matching.engine.blocks import NO_MATCH
+from patchbench.matching.engine.memory import Pointer, load, store
 from patchbench.matching.engine.moments import Area, Sampling, Windows, scale_of
-from patchbench.matching.engine.vectors import Pointer, Vector, anywhere, double, load, single, store, where
+from patchbench.matching.engine.vectors import Vector, anywhere, double, single, where
 from patchbench.matching.jit import subroutine
 
 BATCH = 8

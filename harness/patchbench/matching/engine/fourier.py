@@ -11,8 +11,9 @@ So each result comes with a bound on its error, and `direct` computes again what
 import math
 from typing import NamedTuple
 
+from patchbench.matching.engine.memory import Pointer, load, skip, store
 from patchbench.matching.engine.moments import Area
-from patchbench.matching.engine.vectors import LANES, Pointer, Vector, load, single, skip, sqrt, store, where
+from patchbench.matching.engine.vectors import LANES, Vector, single, sqrt, where
 from patchbench.matching.jit import subroutine
 
 _NOISE = 2e-6

@@ -11,19 +11,10 @@ import numpy as np
 from patchbench.arrays import Floats, Ints
 from patchbench.matching.engine.blocks import NO_MATCH
 from patchbench.matching.engine.direct import BATCH
+from patchbench.matching.engine.memory import allocate, item, load, prefetch, store
 from patchbench.matching.engine.nodes import Plan
 from patchbench.matching.engine.tiles import MARGIN, Tiles
-from patchbench.matching.engine.vectors import (
-    add_products,
-    allocate,
-    item,
-    load,
-    prefetch,
-    single,
-    store,
-    where,
-    whole,
-)
+from patchbench.matching.engine.vectors import add_products, single, where, whole
 from patchbench.matching.jit import kernel, subroutine
 
 LONGEST_RUN = MARGIN + 1

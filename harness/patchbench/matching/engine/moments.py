@@ -7,17 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchbench.matching.engine.vectors import (
-    Pointer,
-    Vector,
-    anywhere,
-    double,
-    load,
-    single,
-    sqrt,
-    store,
-    where,
-)
+from patchbench.matching.engine.memory import Pointer, load, store
+from patchbench.matching.engine.vectors import Vector, anywhere, double, single, sqrt, where
 from patchbench.matching.jit import subroutine
 
 FLAT = 1e-14

@@ -10,8 +10,9 @@ import numpy as np
 
 from patchbench.matching.engine import costs
 from patchbench.matching.engine.fourier import fast_length
+from patchbench.matching.engine.memory import Pointer, skip
 from patchbench.matching.engine.moments import Area
-from patchbench.matching.engine.vectors import LANES, Pointer, skip
+from patchbench.matching.engine.vectors import LANES
 from patchbench.matching.jit import subroutine
 
 

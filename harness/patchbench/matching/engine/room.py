@@ -6,9 +6,10 @@ import numpy as np
 
 from patchbench.matching.engine.direct import BATCH
 from patchbench.matching.engine.fourier import Grid
+from patchbench.matching.engine.memory import Pointer, at
 from patchbench.matching.engine.moments import Windows
 from patchbench.matching.engine.pieces import Pieces
-from patchbench.matching.engine.vectors import LANES, Pointer, at
+from patchbench.matching.engine.vectors import LANES
 from patchbench.matching.jit import subroutine
 
 

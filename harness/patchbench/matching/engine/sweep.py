@@ -10,6 +10,17 @@ from patchbench.arrays import Floats, Ints
 from patchbench.matching.engine import costs, direct, fourier, moments
 from patchbench.matching.engine.blocks import NO_MATCH, interleave, offer
 from patchbench.matching.engine.direct import TOLERANCE
+from patchbench.matching.engine.memory import (
+    Pointer,
+    aligned,
+    at,
+    copy_floats,
+    item,
+    load,
+    skip,
+    store,
+    transpose,
+)
 from patchbench.matching.engine.moments import Area
 from patchbench.matching.engine.pieces import (
     Pieces,
@@ -21,19 +32,7 @@ from patchbench.matching.engine.pieces import (
     template_of,
 )
 from patchbench.matching.engine.room import Batch, Room, lay_out
-from patchbench.matching.engine.vectors import (
-    LANES,
-    Pointer,
-    aligned,
-    at,
-    copy_floats,
-    item,
-    load,
-    single,
-    skip,
-    store,
-    transpose,
-)
+from patchbench.matching.engine.vectors import LANES, single
 from patchbench.matching.jit import compiled, subroutine
 
 _SHARING = 64

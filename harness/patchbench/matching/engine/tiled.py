@@ -18,8 +18,8 @@ from patchbench.matching.engine import nodes
 from patchbench.matching.engine.blocks import NO_MATCH, Block, Table, blocks_of, in_threads, offer
 from patchbench.matching.engine.joining import LONGEST_RUN, Scratch, join
 from patchbench.matching.engine.lattices import Lattice
+from patchbench.matching.engine.memory import allocate, at, load, store
 from patchbench.matching.engine.tiles import Tiles
-from patchbench.matching.engine.vectors import allocate, at, load, store
 from patchbench.matching.jit import kernel
 from patchbench.matching.types import Matches
 

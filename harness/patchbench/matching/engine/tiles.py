@@ -20,19 +20,16 @@ import numpy as np
 
 from patchbench.arrays import Floats, Ints
 from patchbench.matching.engine.blocks import Block
+from patchbench.matching.engine.memory import allocate, item, load, store
 from patchbench.matching.engine.moments import scale_of
 from patchbench.matching.engine.shapes import Shapes, part_of
 from patchbench.matching.engine.vectors import (
     Vector,
     add_products,
-    allocate,
     double,
-    item,
-    load,
     paired,
     single,
     sqrt,
-    store,
     where,
     whole,
 )
