@@ -138,9 +138,11 @@ class Design:
         return self.cut(np.stack([value, value - half, value + half], -1))
 
     def cut(self, scores: Floats) -> Floats:
-        """``(..., 3)`` with the ends held to what the metric can be. An extrapolated value keeps its own."""
-        if self.fractions:
-            return scores.clip(0, 1)
+        """``(..., 3)`` with the ends held to what the metric can be."""
+        return scores.clip(0, 1) if self.fractions else self._floored(scores)
+
+    def _floored(self, scores: Floats) -> Floats:
+        """A value that was extrapolated below 0 keeps its ends."""
         return np.where(self.unsigned & np.isfinite(scores) & (scores[..., :1] >= 0), scores.clip(0), scores)
 
     def differences(self, gaps: Floats) -> Floats:
@@ -208,7 +210,7 @@ class Design:
                 far *= 2
             return value + side * float(brentq(excess, 0, far, args=(side,)))
 
-        return Interval(value, end(-1), end(1))
+        return Interval(*self._floored(np.array([value, end(-1), end(1)])).tolist())
 
 
 def paired_interval(

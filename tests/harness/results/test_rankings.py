@@ -55,6 +55,14 @@ def test_the_interval_of_a_count_stops_at_zero(invent, monkeypatch, values, cut)
     assert ranking.compare("a", "b").difference.low < 0
 
 
+def test_a_ratio_of_errors_is_not_negative(invent):
+    ranking = invent({"a": 3, "b": 0.5}, splits=1, units=80).leaderboard().ranking("auc")
+    rows = [np.eye(1, ranking.vectors.shape[1])[0] - each for each in ranking.vectors]
+    plain = replace(ranking.design, unsigned=False).ratio(*rows)
+    assert -1 < plain.low < 0
+    assert ranking.ratio("a", "b", complement=True) == replace(plain, low=0)
+
+
 def test_pairs_compare_at_once_as_they_do_singly(invent):
     ranking = invent({"a": 2, "b": 1, "c": 1}, failing={("c", 1)}).leaderboard().ranking()
     pairs = [("a", "b"), ("c", "a"), ("b", "a")]
