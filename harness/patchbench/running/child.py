@@ -44,7 +44,7 @@ def serve() -> None:
         replies.write(pickle.dumps(message))
         replies.flush()
 
-    gc.set_threshold(20_000)  # Or collections keep walking the libraries' objects, on some stage's clock.
+    gc.set_threshold(20_000)  # Or collections keep walking the libraries' objects.
     stop_clocks_while_loading(lambda loading: send(not loading))
     _show_warnings_once()
     send(True)

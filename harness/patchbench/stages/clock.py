@@ -1,5 +1,9 @@
-"""Timing that leaves out imports and compilation, which are costs of the installation and not of a method."""
+"""Timing that leaves out imports and compilation, which are costs of the installation and not of a method.
 
+Like ``timeit``, it leaves out the garbage collector too, which may spend 0.1 s on the objects of other stages.
+"""
+
+import gc
 import os
 import sys
 import threading
@@ -40,6 +44,7 @@ def stop_clocks_while_loading(announce: Callable[[bool], None]) -> None:
             pause.__exit__()
 
     event.register("numba:compiler_lock", Listener())
+    gc.callbacks.append(pause.while_collecting)
     sys.meta_path.insert(0, _PausingFinder(pause))
 
 
@@ -64,6 +69,13 @@ class _Pause(ContextDecorator):
             if self._depth == 0:
                 _loading += time.perf_counter() - self._start
                 self._announce(False)
+
+    def while_collecting(self, phase: str, _: object) -> None:
+        global _loading
+        if phase == "start":
+            self._collection = time.perf_counter()
+        elif not self._depth:
+            _loading += time.perf_counter() - self._collection
 
 
 class _PausingFinder:
