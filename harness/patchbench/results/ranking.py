@@ -106,7 +106,7 @@ class Ranking:
 
     @cached_property
     def cheapest(self) -> Standing | None:
-        """Of the tied, the one that takes least time for a query, and then for training."""
+        """Of the tied, the one that takes least time for a query."""
         return _cheapest(self.tied)
 
     @cached_property
@@ -261,7 +261,7 @@ def _alike(splits: Bools) -> list[tuple[list[int], Bools]]:
 
 
 def _cheapest(standings: list[Standing]) -> Standing | None:
-    timed = [each for each in standings if each.entry.query_seconds is not None]
-    return min(
-        timed, key=lambda each: (each.entry.query_seconds, each.entry.train_seconds or inf), default=None
-    )
+    """Times within 2% of each other differ by noise, so the best-ranked of them is taken."""
+    timed = [(each.entry.query_seconds, each) for each in standings if each.entry.query_seconds is not None]
+    least = min((seconds for seconds, _ in timed), default=0)
+    return next((each for seconds, each in timed if seconds <= 1.02 * least), None)

@@ -37,6 +37,13 @@ def test_a_cheap_choice_that_trails_is_not_recommended(invent):
     )
 
 
+def test_of_equally_cheap_choices_the_best_is_named(invent):
+    skills = {f"s{index}": 0 for index in range(60)} | {"better": 2.5, "cheaper": 2.0}
+    ranking = invent(skills, splits=1).leaderboard().ranking()
+    assert [each.name for each in ranking.tied] == ["better", "cheaper"]
+    assert ranking.cheapest.name == "better"
+
+
 def test_an_unsteady_combination_is_no_bargain(invent):
     runs = [invent({"steady": 3, "unsteady": skill}, units=400) for skill in (0, 3, 1)]
     problems = tuple(run.problems[split] for split, run in enumerate(runs))
