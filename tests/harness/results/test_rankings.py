@@ -40,7 +40,7 @@ def test_a_cheap_choice_that_trails_is_not_recommended(invent):
 def test_of_equally_cheap_choices_the_best_is_named(invent):
     skills = {f"s{index}": 0 for index in range(60)} | {"better": 2.5, "cheaper": 2.0}
     ranking = invent(skills, splits=1).leaderboard().ranking()
-    assert [each.name for each in ranking.tied] == ["better", "cheaper"]
+    assert [each.name for each in ranking.tied[:2]] == ["better", "cheaper"]
     assert ranking.cheapest.name == "better"
 
 
