@@ -1,7 +1,6 @@
-"""The entry point, through which this package registers as any other would."""
+"""The hook through which the harness opens a user's folder or manifest."""
 
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 import patchbench
@@ -9,11 +8,6 @@ from patchbench.errors import DataError, UsageError, unknown_name
 
 if TYPE_CHECKING:
     from patchbench.data import Dataset
-
-
-@patchbench.hookimpl
-def patchbench_collect(module: ModuleType) -> list[patchbench.Plugin]:
-    return patchbench.plugins_in("patchbench_datasets") if module.__name__ == __name__ else []
 
 
 @patchbench.hookimpl(trylast=True)

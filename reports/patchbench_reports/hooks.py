@@ -1,17 +1,11 @@
-"""The entry point, through which this package registers as any other would."""
+"""The hooks through which the harness asks for a report or for figures."""
 
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 import patchbench
 
 if TYPE_CHECKING:
     from patchbench.results import Run
-
-
-@patchbench.hookimpl
-def patchbench_collect(module: ModuleType) -> list[patchbench.Plugin]:
-    return patchbench.plugins_in("patchbench_reports") if module.__name__ == __name__ else []
 
 
 @patchbench.hookimpl
