@@ -36,7 +36,7 @@ class Curves:
 
 @dataclass(frozen=True, eq=False)
 class Heatmap:
-    """`values` is ``(len(y), len(x))``. `series` are drawn over it."""
+    """`values` is ``(len(y), len(x))``. `series` are drawn over it. Numbers in falling order reverse their axis."""
 
     title: str
     caption: str

@@ -103,4 +103,7 @@ def _trace(series: Series, colour: int) -> Trace:
 def _places(label: str, places: Sequence[float | str]) -> tuple[Axis, Floats]:
     if any(isinstance(each, str) for each in places):
         return Axis(label, tuple(map(str, places))), floats(range(len(places)))
-    return Axis(label), floats(places)
+    at = floats(places)
+    if len(at) > 1 and at[0] > at[-1]:
+        return Axis(label, limits=(float(1.5 * at[0] - at[1] / 2), float(1.5 * at[-1] - at[-2] / 2))), at
+    return Axis(label), at

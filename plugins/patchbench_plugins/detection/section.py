@@ -36,9 +36,7 @@ def detections(board: "Leaderboard") -> Iterator[Block]:
         shown = tally.accepted <= 3 * tally.objects
         series.append(Series(name, (tally.hits / tally.objects)[shown], (tally.hits / tally.accepted)[shown]))
         speed = 1 / prediction.extras["seconds"][truth.labels != IGNORED].mean()
-        rows.append(
-            (name, tally.objects, round(tally.equal_recall() * tally.objects), round(float(speed), 1))
-        )
+        rows.append((name, tally.objects, round(tally.equal_recall() * tally.objects), f"{speed:.1f}"))
     yield Curves("Precision and recall", "On the first split.", "Recall", "Precision", tuple(series))
     caption = (
         "On the first split, where recall equals precision. The speed is one worker's, from pixels to boxes."

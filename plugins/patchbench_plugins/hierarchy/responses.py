@@ -158,7 +158,8 @@ class Responses:
                 self._unflattered(fragment, maps.scores),
                 (top, left, top + len(maps.tops) - 1, left + len(maps.lefts) - 1),
             )
-            self._matched.setdefault(fragment, {})[place] = _Map(found.over(span), span)
+            # A view would keep alive the maps of all the fragments that were matched with it.
+            self._matched.setdefault(fragment, {})[place] = _Map(found.over(span).copy(), span)
 
     def _unflattered(self, fragment: Fragment, scores: Floats) -> Floats:
         if self._labels is None or (row := self._rows.get(fragment.source)) is None:

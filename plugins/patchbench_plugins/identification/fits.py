@@ -16,7 +16,7 @@ _BINS = 24
 def distances_by_height(name: str, boxes: Ints, d: Floats, predicted: Gammas) -> Heatmap:
     """Fig. 5. `d` and `predicted` are ``(some pairs, patches)``."""
     heights = centres(boxes)[:, 0]
-    rows, edges = np.unique(heights), np.linspace(0, max(float(d.max()), 1), _BINS + 1)
+    rows, edges = np.unique(heights)[::-1], np.linspace(0, max(float(d.max()), 1), _BINS + 1)
     counts = [np.histogram(d[:, heights == row], edges)[0] for row in rows]
     mean = np.array([predicted.mean[:, heights == row].mean() for row in rows])
     second = np.array(

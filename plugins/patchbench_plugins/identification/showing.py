@@ -68,8 +68,8 @@ def show_information(
         "x, px from the left",
         "y, px from the top",
         tuple(x.tolist()),
-        tuple(y.tolist()),
-        bits.mean(axis=0).reshape(len(y), len(x)),
+        tuple(y[::-1].tolist()),
+        bits.mean(axis=0).reshape(len(y), len(x))[::-1],
     )
     panels = tuple(
         Panel(query.index, f"up to {own.max():.2f} bits", _dots(boxes, own / max(bits.max(), 1e-9)))

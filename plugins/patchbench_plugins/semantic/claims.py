@@ -52,7 +52,7 @@ def _classes(board: "Leaderboard") -> Iterator["Claim[Leaderboard]"]:
 
 def _views(board: "Leaderboard") -> Iterator["Claim[Leaderboard]"]:
     for model in "motion", "consistency":
-        for option in "", "[binary=true]":
+        for option in "", "[binary=True]":
             for pair in _pairs(board, model + option, model="unextended" + option):
                 yield _claim(
                     f"Extension by {model} carries identity across views", "§3.3", "rank1", pair, above(0)

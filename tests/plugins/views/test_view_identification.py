@@ -120,7 +120,7 @@ def test_extended_fragments_identify_what_unextended_ones_cannot(tmp_path):
         task="view-identification[views=45]",
         similarity="ncc",
         dataset=turning(30),
-        model="unextended,motion,consistency,motion[binary=true]",
+        model="unextended,motion,consistency,motion[binary=true],unextended[binary=true]",
         budget="100,all",
         splits=1,
         out=tmp_path,
@@ -130,12 +130,13 @@ def test_extended_fragments_identify_what_unextended_ones_cannot(tmp_path):
     table = results.frame.query("metric == 'rank1'")
     assert set(table.target) == {"45"}
     found = table[table.budget == "all"].set_index("model").value
-    assert found.drop("unextended").min() >= 0.9
+    assert found.drop(["unextended", "unextended[binary=True]"]).min() >= 0.9
     assert found["unextended"] <= 0.4
     board = results.run.leaderboard()
     assert board.entries[board.index("motion 100")].features == 100
     (claims,) = claims_of_part_3(board)
     assert {row[-1] for row in claims.rows if "· all" in row[2]} == {"holds"}
+    assert any("binary" in row[2] for row in claims.rows)
     assert {each.exhibit.title for each in board.problems[0].exhibits} == {"Extended fragments across views"}
 
 
