@@ -7,18 +7,21 @@ the matcher, a region is clipped to the image. Displacements are in cells of the
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from functools import reduce
 
 import numpy as np
 
 from patchbench.arrays import Floats, Ints
 from patchbench.matching import Fragment, Matcher, Picture
 from patchbench_plugins.classification.scanning import window_maxima
+from patchbench_plugins.hierarchy.maps import Map, Recent, Span, clipped
 from patchbench_plugins.hierarchy.tree import Node, Path
 
-Span = tuple[int, int, int, int]
-"""Inclusive bounds on a displacement: ``(least down, least across, most down, most across)``."""
+Wanted = tuple[Fragment, tuple[int, int], Span]
+"""A fragment, its node's place, and the displacements from there."""
 STILL: Span = (0, 0, 0, 0)
+_ROOM = 700e6
+"""Bytes of maps that are kept for reuse. A larger tree matches and pools its atomic nodes again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,35 +34,8 @@ class Placement:
     """``(images,)``: an atomic node's similarity, or r of Eq. 5."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Map:
-    values: Floats
-    """``(images, rows, columns)``."""
-    span: Span
-
-    def covers(self, span: Span) -> bool:
-        own = self.span
-        return own[0] <= span[0] and own[1] <= span[1] and span[2] <= own[2] and span[3] <= own[3]
-
-    def over(self, span: Span) -> Floats:
-        """The values over `span`. Beyond the map's own, they are those of its nearest edge."""
-        if span == self.span:
-            return self.values
-        top, left, bottom, right = _clipped(span, self.span)
-        values = self.values[:, top - self.span[0] : bottom - self.span[0] + 1]
-        values = values[:, :, left - self.span[1] : right - self.span[1] + 1]
-        if self.covers(span):
-            return values
-        padding = [(0, 0)]
-        for least, most, start, held in zip(span[:2], span[2:], (top, left), values.shape[1:], strict=True):
-            missing = most - least + 1 - held
-            before = min(max(start - least, 0), missing)
-            padding.append((before, missing - before))
-        return np.pad(values, padding, mode="edge")
-
-
 class Responses:
-    """The responses of trees in some pictures of one size. A branch's maps are kept for as long as it lives.
+    """The responses of trees in some pictures of one size. A branch is not computed twice while it lives.
 
     Given the pictures' `labels`, a fragment scores no more in its own source than in the median picture of that
     class, so that learning is not flattered by perfect matches.
@@ -69,9 +45,7 @@ class Responses:
         self.pictures, self.matcher, self._labels = pictures, matcher, labels
         self._stride = matcher.stride
         self._rows = {picture.index: row for row, picture in enumerate(pictures) if picture.index >= 0}
-        self._matched: WeakKeyDictionary[Fragment, dict[tuple[int, int], _Map]] = WeakKeyDictionary()
-        self._own: WeakKeyDictionary[Node, _Map] = WeakKeyDictionary()
-        self._passed: WeakKeyDictionary[Node, _Map] = WeakKeyDictionary()
+        self.forget()
 
     def best(self, tree: Node) -> Floats:
         """``(images,)``: the root's greatest response in its region of interest, before the sigmoid."""
@@ -79,18 +53,18 @@ class Responses:
 
     def scan(self, tree: Node, span: Span) -> Floats:
         """``(images, rows, columns)``: `best`, for every displacement of the window within `span`."""
-        self._match(list(self._wanted(tree, span)))
+        self._match_ahead(self._wanted(tree, span))
         return self._pooled(tree, span)
 
     def place(self, tree: Node) -> dict[Path, Placement]:
         """The top-down pass. Of equally good places, the first in reading order wins."""
-        self._match(list(self._wanted(tree, STILL, placing=True)))
+        self._match_ahead(self._wanted(tree, STILL, placing=True))
         return dict(self._descend(tree, (), STILL, np.zeros((len(self.pictures), 2), np.int64)))
 
     def forget(self) -> None:
         """Free the maps of trees that live on."""
-        for maps in (self._matched, self._own, self._passed):
-            maps.clear()
+        # What whole branches pass up is little, and the dearest to compute again.
+        self._recent, self._branches = Recent(_ROOM), Recent(_ROOM)
 
     def _descend(self, node: Node, path: Path, span: Span, parents: Ints) -> Iterator[tuple[Path, Placement]]:
         reach, wide, inside = self._reach(node), self._widened(node, span), self._inside(node, span)
@@ -109,42 +83,55 @@ class Responses:
         values = self._map(node, self._inside(node, span)).over(self._widened(node, span))
         return window_maxima(values, 2 * down + 1, 2 * across + 1)
 
-    def _map(self, node: Node, span: Span) -> _Map:
+    def _map(self, node: Node, span: Span) -> Map:
         """The node's response at each of its own displacements, up to those that leave the image."""
-        if not (node in self._own and self._own[node].covers(span)):
+        if not (known := self._recent.get(node, "own", span)):
             if node.children:
                 total = _weighted_sum([self._input(child, span) for child in node.children], node)
             else:
-                total, *others = (self._matched[each][node.place].over(span) for each in node.fragments)
-                for other in others:
-                    total = np.maximum(total, other)
-            self._own[node] = _Map(total, span)
-        return _Map(self._own[node].over(span), span)
+                total = reduce(np.maximum, (self._matched(each, node.place, span) for each in node.fragments))
+            known = Map(total, span)
+            if node.children or len(node.fragments) > 1:
+                self._recent.keep(node, "own", known)
+        return Map(known.over(span), span)
+
+    def _matched(self, fragment: Fragment, place: tuple[int, int], span: Span) -> Floats:
+        known = self._recent.get(fragment, place, span) or next(self._match([(fragment, place, span)]))
+        return known.over(span)
+
+    def _inputs_like(self, node: Node) -> Recent:
+        return self._branches if node.children else self._recent
 
     def _input(self, node: Node, span: Span) -> Floats:
         """s of Eq. 5. The sigmoid of Eq. 6 is tanh(r / 2), and rises, so it can wait for the maximum."""
-        if not (node in self._passed and self._passed[node].covers(span)):
+        if not (known := self._inputs_like(node).get(node, "input", span)):
             pooled = self._pooled(node, span)
-            self._passed[node] = _Map(
-                np.tanh(pooled / 2) if node.children else np.ascontiguousarray(pooled), span
-            )
-        return self._passed[node].over(span)
+            passed = np.tanh(pooled / 2) if node.children else np.ascontiguousarray(pooled)
+            known = self._inputs_like(node).keep(node, "input", Map(passed, span))
+        return known.over(span)
 
-    def _wanted(
-        self, node: Node, span: Span, placing: bool = False
-    ) -> Iterator[tuple[Fragment, tuple[int, int], Span]]:
+    def _wanted(self, node: Node, span: Span, placing: bool = False) -> Iterator[Wanted]:
         inside = self._inside(node, span)
         for child in node.children:
-            if placing or not (child in self._passed and self._passed[child].covers(inside)):
+            if placing or not self._inputs_like(child).get(child, "input", inside):
                 yield from self._wanted(child, inside, placing)
         for fragment in () if node.children else node.fragments:
-            known = self._matched.get(fragment, {}).get(node.place)
-            if not (known and known.covers(inside)):
+            if not self._recent.get(fragment, node.place, inside):
                 yield fragment, node.place, inside
 
-    def _match(self, wanted: Sequence[tuple[Fragment, tuple[int, int], Span]]) -> None:
-        if not wanted:
-            return
+    def _match_ahead(self, wanted: Iterator[Wanted]) -> None:
+        """Fragments are matched faster together, but only as many as will still be held when they are needed."""
+        some, room = [], self._recent.room / 3
+        for fragment, place, span in wanted:
+            if (
+                room := room - 4 * len(self.pictures) * (span[2] - span[0] + 1) * (span[3] - span[1] + 1)
+            ) < 0:
+                break
+            some.append((fragment, place, span))
+        if some:
+            list(self._match(some))
+
+    def _match(self, wanted: Sequence[Wanted]) -> Iterator[Map]:
         stride = self._stride
         # A fragment moves by whole cells from where it was cut, so the nearest such position stands for each.
         slack = np.repeat([-(stride // 2), (stride - 1) // 2], 2)
@@ -154,12 +141,12 @@ class Responses:
         every_maps = self.matcher.score_maps([fragment for fragment, _, _ in wanted], self.pictures, regions)
         for (fragment, place, span), maps in zip(wanted, every_maps, strict=True):
             top, left = ((np.array([maps.tops[0], maps.lefts[0]]) - place - slack[:2]) // stride).tolist()
-            found = _Map(
+            found = Map(
                 self._unflattered(fragment, maps.scores),
                 (top, left, top + len(maps.tops) - 1, left + len(maps.lefts) - 1),
             )
             # A view would keep alive the maps of all the fragments that were matched with it.
-            self._matched.setdefault(fragment, {})[place] = _Map(found.over(span).copy(), span)
+            yield self._recent.keep(fragment, place, Map(found.over(span).copy(), span))
 
     def _unflattered(self, fragment: Fragment, scores: Floats) -> Floats:
         if self._labels is None or (row := self._rows.get(fragment.source)) is None:
@@ -186,7 +173,7 @@ class Responses:
             (rows - height - top) // stride,
             (columns - width - left) // stride,
         )
-        return _clipped(self._widened(node, span), room)
+        return clipped(self._widened(node, span), room)
 
 
 def _weighted_sum(inputs: Sequence[Floats], node: Node) -> Floats:
@@ -197,8 +184,3 @@ def _weighted_sum(inputs: Sequence[Floats], node: Node) -> Floats:
     for weight, values in zip(node.weights, inputs, strict=True):
         cv2.scaleAdd(values.reshape(total.shape), weight, total, total)
     return total.reshape(inputs[0].shape)
-
-
-def _clipped(span: Span, to: Span) -> Span:
-    top, left, bottom, right = (min(max(each, to[k % 2]), to[k % 2 + 2]) for k, each in enumerate(span))
-    return top, left, bottom, right

@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 import patchbench
 from patchbench.matching import Matcher
 from patchbench_plugins.classification.scanning import window_maxima
-from patchbench_plugins.hierarchy.responses import Responses
+from patchbench_plugins.hierarchy.maps import Map, Recent
+from patchbench_plugins.hierarchy.responses import STILL, Responses
 from patchbench_plugins.hierarchy.tree import Node
 from patchbench_plugins.hierarchy.weights import Network
 
@@ -100,6 +101,25 @@ def test_kept_maps_never_serve_a_changed_tree():
         assert responses.best(alive[-1]) == pytest.approx(
             Responses(pictures, matcher).best(alive[-1]), abs=1e-4
         )
+
+
+@pytest.mark.parametrize("room", [0, 5000])
+def test_a_tree_too_large_to_keep_responds_the_same(room, monkeypatch):
+    matcher, (source, *pictures) = noise("ncc", 4, 4)
+    tree = small_tree(matcher, source, np.random.default_rng(0))
+    expected = Responses(pictures, matcher).place(tree)
+    monkeypatch.setattr("patchbench_plugins.hierarchy.responses._ROOM", room)
+    for path, placed in Responses(pictures, matcher).place(tree).items():
+        assert placed.responses == pytest.approx(expected[path].responses, abs=1e-4)
+        assert (placed.positions == expected[path].positions).all()
+
+
+def test_the_maps_used_last_are_kept_within_their_room():
+    recent, owners = Recent(250), [Node((), (0, 0), (0, 0)) for _ in range(3)]
+    for owner in owners:
+        recent.get(owners[0], "own", STILL)
+        recent.keep(owner, "own", Map(np.zeros((25, 1, 1), np.float32), STILL))
+    assert [recent.get(owner, "own", STILL) is not None for owner in owners] == [True, False, True]
 
 
 def test_a_fragment_is_not_flattered_by_its_own_source():
