@@ -54,10 +54,8 @@ class Matcher(Encoder):
         radius: int | tuple[int, int] | None = None,
     ) -> Matches:
         """Seek each ``(source index, top, left, height, width)`` within `radius` of its own place."""
-        rows, shapes = (
-            checks.checked_boxes(boxes, [each.shape for each in sources]),
-            [each.shape for each in images],
-        )
+        rows = checks.checked_boxes(boxes, [each.shape for each in sources])
+        shapes = [each.shape for each in images]
         regions = checks.regions_around(rows[:, 1:], checks.checked_radius(radius), shapes)
         templates = Templates.of(self._encodings(sources), rows, self.stride)
         return self.seek(templates, rows[:, 1:], self._encodings(images), shapes, regions)

@@ -44,7 +44,7 @@ class Recent:
     """Maps that are kept while their owners live, until those used since take more than `room` bytes."""
 
     def __init__(self, room: float) -> None:
-        self.room = room
+        self._room = room
         self._maps: OrderedDict[tuple[ref[object], Hashable], Map] = OrderedDict()
         self._bytes = 0
 
@@ -58,10 +58,10 @@ class Recent:
 
     def keep(self, owner: object, name: Hashable, found: Map) -> Map:
         self._drop(key := (ref(owner), name))
-        if self._bytes > self.room / 8:
+        if self._bytes > self._room / 8:
             for dead in [each for each in self._maps if each[0]() is None]:
                 self._drop(dead)
-        while self._maps and self._bytes + found.values.nbytes > self.room:
+        while self._maps and self._bytes + found.values.nbytes > self._room:
             self._drop(next(iter(self._maps)))
         self._maps[key] = found
         self._bytes += found.values.nbytes

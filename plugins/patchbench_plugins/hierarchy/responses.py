@@ -35,7 +35,7 @@ class Placement:
 
 
 class Responses:
-    """The responses of trees in some pictures of one size. A branch is not computed twice while it lives.
+    """The responses of trees in some pictures of one size. A living branch's maps are kept while there is room.
 
     Given the pictures' `labels`, a fragment scores no more in its own source than in the median picture of that
     class, so that learning is not flattered by perfect matches.
@@ -121,11 +121,10 @@ class Responses:
 
     def _match_ahead(self, wanted: Iterator[Wanted]) -> None:
         """Fragments are matched faster together, but only as many as will still be held when they are needed."""
-        some, room = [], self._recent.room / 3
+        some, room = [], _ROOM / 3
         for fragment, place, span in wanted:
-            if (
-                room := room - 4 * len(self.pictures) * (span[2] - span[0] + 1) * (span[3] - span[1] + 1)
-            ) < 0:
+            room -= 4 * len(self.pictures) * (span[2] - span[0] + 1) * (span[3] - span[1] + 1)
+            if room < 0:
                 break
             some.append((fragment, place, span))
         if some:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -17,9 +17,6 @@ from patchbench.cli.results.common import (
     new_terminal,
 )
 from patchbench.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
 
 
 class Export(StrEnum):

@@ -1,7 +1,7 @@
 """``patchbench import-scores``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,9 +16,6 @@ from patchbench.cli.results.common import (
     say_verdicts,
     write_folder,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 def import_scores(

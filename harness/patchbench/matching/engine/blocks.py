@@ -91,19 +91,27 @@ def interleave(
 
 @subroutine
 def offer(
-    leader: Pointer, factor: float, lanes: Pointer, used: int, width: int, scores: Pointer, positions: Pointer
+    leader: Pointer,
+    factor: float,
+    start: int,
+    lanes: Pointer,
+    used: int,
+    width: int,
+    scores: Pointer,
+    positions: Pointer,
 ) -> None:
     """Keep each lane's `leader` times `factor` if it beats its image's score, or ties it from an earlier cell.
 
-    The vector after `leader` has the places, as ``y * width + x`` in the block. The order of offers changes nothing.
+    The vector after `leader` has the places, as ``y * width + x`` in the block, counted from `start`. The order of
+    offers changes nothing.
     """
-    place = skip(leader, LANES)
     for lane in range(used):
         if leader[lane] == NO_MATCH:
             continue
         score = np.float32(min(max(leader[lane] * factor, -1.0), 1.0))
-        image, down = lanes[3 * lane], np.intp((place[lane] + 0.5) / width)
-        y, x = lanes[3 * lane + 1] + down, lanes[3 * lane + 2] + np.intp(place[lane]) - down * width
+        image, place = lanes[3 * lane], start + np.intp(leader[LANES + lane])
+        down = np.intp((place + 0.5) / width)
+        y, x = lanes[3 * lane + 1] + down, lanes[3 * lane + 2] + place - down * width
         held_y, held_x = positions[2 * image], positions[2 * image + 1]
         if score > scores[image] or (score == scores[image] and (y < held_y or (y == held_y and x < held_x))):
             scores[image], positions[2 * image], positions[2 * image + 1] = score, y, x

@@ -91,10 +91,8 @@ def _shifts(reach: Ints, step: int, images: int) -> Shape:
     divisors = [k for k in range(1, min(step, LANES) + 1) if step % k == 0]
 
     def work(shifts: Shape) -> float:
-        blocks, offsets = (
-            -(-images * shifts[0] * shifts[1] // LANES),
-            -(-rows // shifts[0]) * -(-columns // shifts[1]),
-        )
+        blocks = -(-images * shifts[0] * shifts[1] // LANES)
+        offsets = -(-rows // shifts[0]) * -(-columns // shifts[1])
         return blocks * (offsets + 40)  # A block costs about 40 offsets to fill and to merge.
 
     return min(

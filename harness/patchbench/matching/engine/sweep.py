@@ -188,6 +188,7 @@ def _match(sought: Sought, pieces: Pieces, batch: Batch, used: int, room: Room, 
                 offer(
                     room.leader,
                     1.0,
+                    0,
                     room.lanes,
                     used,
                     width,

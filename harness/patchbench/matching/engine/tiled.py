@@ -18,7 +18,7 @@ from patchbench.matching.engine import nodes
 from patchbench.matching.engine.blocks import NO_MATCH, Block, Table, blocks_of, in_threads, offer
 from patchbench.matching.engine.joining import LONGEST_RUN, Scratch, join
 from patchbench.matching.engine.lattices import Lattice
-from patchbench.matching.engine.memory import allocate, at, load, store
+from patchbench.matching.engine.memory import allocate, at
 from patchbench.matching.engine.tiles import Tiles
 from patchbench.matching.jit import kernel
 from patchbench.matching.types import Matches
@@ -90,18 +90,14 @@ class _Part:
     def match(self, lanes: Ints, best: Matches, lock: Lock) -> None:
         """`lanes` are ``(image, shift down, shift across)``."""
         block, tiles, leaders, step = self._block, self._tiles, self._leaders, self._shapes.step
-        lanes, (tall, wide) = (
-            np.add(lanes, (0, *self._corner)),
-            self._shapes.table[:, :2].min(axis=0).tolist(),
-        )
+        lanes = np.add(lanes, (0, *self._corner))
+        tall, wide = self._shapes.table[:, :2].min(axis=0).tolist()
         block.fill(lanes)
         leaders[:] = NO_MATCH
         for (y, downs), (x, acrosses) in product(*self._phases):
             tiles.cut(self._shapes, block, y, x)
-            last, phase = (
-                ((block.height - y - tall) // step, (block.width - x - wide) // step),
-                y * block.width + x,
-            )
+            last = (block.height - y - tall) // step, (block.width - x - wide) // step
+            phase = y * block.width + x
             for down, across in product(downs, acrosses):
                 join(self._plan, tiles, last, down + across, phase, block.width, step, self._scratch, leaders)
         with lock:
@@ -145,11 +141,9 @@ def _merge(
     positions: Ints,
 ) -> None:
     """Template ``templates[k]`` has the leader ``rows[k]``, whose place is counted from ``starts[k]``."""
+    origins = at(lanes.ctypes.data, np.int64)
     for k in range(len(templates)):
         leader = at(leaders.ctypes.data + rows[k] * leaders.strides[0], np.float32)
-        moves = load(leader, 1)
-        store(leader, 1, moves + starts[k])
         own_scores = at(scores.ctypes.data + templates[k] * scores.strides[0], np.float32)
         own_places = at(positions.ctypes.data + templates[k] * positions.strides[0], np.int32)
-        offer(leader, scales[k], at(lanes.ctypes.data, np.int64), len(lanes), width, own_scores, own_places)
-        store(leader, 1, moves)  # Equal templates share a leader.
+        offer(leader, scales[k], starts[k], origins, len(lanes), width, own_scores, own_places)
